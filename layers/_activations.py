@@ -1,0 +1,62 @@
+"""Functions that act on each value alone."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnet.layers._base import Arrays, Layer, register
+
+
+@dataclass(frozen=True)
+class Activation(Layer):
+    """An elementwise function without params, which any def can name as its `activation`."""
+
+    monotone: ClassVar[bool] = False
+    """Whether the function never falls, so that max pooling may come before it."""
+
+
+@register("linear")
+@dataclass(frozen=True)
+class Linear(Activation):
+    """``x`` itself."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return x
+
+
+@register("relu")
+@dataclass(frozen=True)
+class Relu(Activation):
+    """``max(x, 0)``, with gradient 0 at 0."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.relu(x)
+
+
+@register("sigmoid")
+@dataclass(frozen=True)
+class Sigmoid(Activation):
+    """``1 / (1 + exp(-x))``."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.sigmoid(x)
+
+
+@register("tanh")
+@dataclass(frozen=True)
+class Tanh(Activation):
+    """The hyperbolic tangent."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jnp.tanh(x)

@@ -1,0 +1,122 @@
+"""What a layer is, and the registry of layer types."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, TypeVar
+
+from jax import Array
+
+from jaxnet.errors import DefError
+
+Shape = tuple[int, ...]
+"""One example: ``(sy, sx, depth)``, or ``(depth,)`` when `sy` and `sx` are 1."""
+
+Arrays = dict[str, Array]
+
+MAX_BYTES = 2**32
+"""The most that one layer's weights, or its output for one example, may take in float32."""
+
+
+class Context(NamedTuple):
+    """What a layer may use while training.
+
+    Attributes:
+        key: A random key for this layer and this step.
+        state: The layer's running state.
+        mask: ``(batch,)``, false for the rows that only pad the batch.
+    """
+
+    key: Array
+    state: Arrays
+    mask: Array
+
+
+class Decay(NamedTuple):
+    """The multipliers of `l1_decay` and `l2_decay` for one array of params."""
+
+    l1: float
+    l2: float
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A frozen description with pure methods. Its fields are the keys of its def.
+
+    A subclass overrides only what differs from these defaults.
+    """
+
+    type: ClassVar[str]
+    aliases: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Other spellings of a field. Each beats those after it."""
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        """The shape of one example's output. Raises `DefError` if `in_shape` will not do."""
+        return in_shape
+
+    def init(self, key: Array, in_shape: Shape) -> Arrays:
+        """The starting values of what gradients train."""
+        return {}
+
+    def init_state(self, in_shape: Shape) -> Arrays:
+        """The starting values of what `train` keeps up to date."""
+        return {}
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        """A batch's output when predicting. `params` includes the running state."""
+        raise NotImplementedError(f"{type(self).__name__} needs an apply method.")
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        """A batch's output while training, and the new running state."""
+        return self.apply(params | ctx.state, x), ctx.state
+
+    def decay(self, name: str) -> Decay:
+        """How strongly weight decay acts on ``params[name]``."""
+        return Decay(1.0, 1.0) if name == "w" else Decay(0.0, 0.0)
+
+
+REGISTRY: dict[str, type[Layer]] = {}
+L = TypeVar("L", bound=Layer)
+
+
+def register(name: str) -> Callable[[type[L]], type[L]]:
+    """A class decorator that makes a layer available to defs as ``{"type": name}``."""
+
+    def add(cls: type[L]) -> type[L]:
+        if not issubclass(cls, Layer) or "__dataclass_fields__" not in vars(cls):
+            raise DefError(
+                f"{cls.__name__} must subclass Layer, with @dataclass(frozen=True) below @register."
+            )
+        # The same class may be defined again, as when a notebook cell is run twice.
+        if repr(REGISTRY.get(name, cls)) != repr(cls):
+            raise DefError(f"the layer type {name!r} is taken by {REGISTRY[name].__name__}.")
+        cls.type = name
+        REGISTRY[name] = cls
+        return cls
+
+    return add
+
+
+def volume(shape: Shape) -> tuple[int, int, int]:
+    """Any shape as ``(sy, sx, depth)``."""
+    sy, sx, depth = (1, 1, *shape)[-3:]
+    return sy, sx, depth
+
+
+def shape_of(sy: int, sx: int, depth: int) -> Shape:
+    """The inverse of `volume`."""
+    return (depth,) if sy == sx == 1 else (sy, sx, depth)
+
+
+def flatten(x: Array) -> Array:
+    """A batch as ``(batch, n)``, in ConvNetJS's order."""
+    return x.reshape(len(x), math.prod(x.shape[1:]))
+
+
+def check_size(what: str, shape: Shape) -> None:
+    """Raises `DefError` for an array too large to be meant."""
+    size = 4 * math.prod(shape)
+    if size > MAX_BYTES:
+        raise DefError(
+            f"{what} of shape {shape} would take {size:,} bytes; the limit is {MAX_BYTES:,}."
+        )

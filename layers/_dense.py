@@ -1,0 +1,35 @@
+"""The fully connected layer."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from jax import Array
+
+from jaxnet.errors import check_int
+from jaxnet.layers._base import Arrays, Shape, flatten, register
+from jaxnet.layers._weighted import Weighted
+
+
+@register("fc")
+@dataclass(frozen=True)
+class Dense(Weighted):
+    """``x @ w + b`` on the flattened input. ``w`` is ``(inputs, num_neurons)``."""
+
+    num_neurons: int
+
+    aliases: ClassVar[Mapping[str, tuple[str, ...]]] = {"num_neurons": ("num_neurons", "filters")}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_int("num_neurons", self.num_neurons, high=2**62)
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        return (self.num_neurons,)
+
+    def weight_shape(self, in_shape: Shape) -> Shape:
+        return (math.prod(in_shape), self.num_neurons)
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.add_bias(params, flatten(x) @ params["w"])

@@ -1,0 +1,133 @@
+"""The layers that end a net: what it outputs, and how wrong that is."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.errors import DataError, DefError, check_int
+from jaxnet.layers._base import Arrays, Layer, Shape, flatten, register
+
+Targets = Any
+"""A batch of targets: an array, or for regression ``{"dim": array, "val": array}``."""
+
+
+@dataclass(frozen=True)
+class Loss(Layer):
+    """The last layer. `apply` turns logits into outputs, and `losses` scores them."""
+
+    task: ClassVar[Literal["classification", "regression"]]
+    size_key: ClassVar[str]
+    """The field that counts the outputs."""
+    gives_probabilities: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        check_int(self.size_key, self.size, high=2**62)
+
+    @property
+    def size(self) -> int:
+        size: int = getattr(self, self.size_key)
+        return size
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        if math.prod(in_shape) != self.size:
+            raise DefError(f"{self.size_key} is {self.size}, but the input has shape {in_shape}.")
+        return (self.size,)
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return flatten(x)
+
+    def logits_of(self, outputs: np.ndarray) -> np.ndarray:
+        """Logits that `apply` would turn into `outputs`."""
+        return outputs
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        """``(batch,)``: each example's loss, from ``(batch, size)`` logits."""
+        raise NotImplementedError
+
+
+def one_hot(index: Array, logits: Array) -> Array:
+    """Marks one column of each row of `logits`.
+
+    Compiled code cannot raise, so a bad index gives a row of NaN rather than a plausible loss.
+    """
+    batch, size = logits.shape
+    index = jnp.asarray(index)
+    if index.shape not in ((batch,), (batch, 1)):
+        hint = " Use argmax on one-hot labels." if index.shape == logits.shape else ""
+        raise DataError(f"expected indices of shape ({batch},), got {index.shape}.{hint}")
+    index = index.reshape(batch, 1).astype(jnp.promote_types(index.dtype, "int32"))
+    valid = (index >= 0) & (index < size) & (index == jnp.floor(index))
+    return jnp.where(valid, index == jnp.arange(size), jnp.nan).astype(logits.dtype)
+
+
+@dataclass(frozen=True)
+class Classifier(Loss):
+    """A loss whose targets are class indices, from 0 to ``num_classes - 1``."""
+
+    num_classes: int
+
+    task = "classification"
+    size_key = "num_classes"
+
+
+@register("softmax")
+@dataclass(frozen=True)
+class Softmax(Classifier):
+    """Outputs class probabilities ``p``. The loss is ``-log(p[y])``."""
+
+    gives_probabilities = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.softmax(flatten(x))
+
+    def logits_of(self, outputs: np.ndarray) -> np.ndarray:
+        logits: np.ndarray = np.log(np.maximum(outputs, np.finfo(outputs.dtype).tiny))
+        return logits
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        return -(one_hot(y, logits) * jax.nn.log_softmax(logits)).sum(axis=1)
+
+
+@register("svm")
+@dataclass(frozen=True)
+class SVM(Classifier):
+    """Outputs class scores ``s``. The loss sums ``max(0, s[i] - s[y] + 1)`` over ``i != y``."""
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        true = one_hot(y, logits)
+        margins = logits - (true * logits).sum(axis=1, keepdims=True) + 1
+        return ((1 - true) * jax.nn.relu(margins)).sum(axis=1)
+
+
+@register("regression")
+@dataclass(frozen=True)
+class Regression(Loss):
+    """Outputs values. The loss is half the summed squared error.
+
+    An example's target is a vector, or ``{"dim": i, "val": v}`` for output `i` alone, or a
+    number for output 0 alone.
+    """
+
+    num_neurons: int
+
+    task = "regression"
+    size_key = "num_neurons"
+
+    def errors(self, logits: Array, y: Targets) -> Array:
+        """``(batch, n)``: the outputs that have a target, less that target."""
+        if isinstance(y, Mapping):
+            logits, y = (one_hot(y["dim"], logits) * logits).sum(axis=1, keepdims=True), y["val"]
+        y = jnp.asarray(y, logits.dtype)
+        if y.shape[:1] != logits.shape[:1] or math.prod(y.shape[1:]) not in (1, logits.shape[1]):
+            raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
+        targets = flatten(y)
+        return logits[:, : targets.shape[1]] - targets
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        return 0.5 * jnp.square(self.errors(logits, y)).sum(axis=1)
