@@ -1,0 +1,60 @@
+"""A product and a maximum whose derivatives are arranged to suit XLA's CPU kernels."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+MAX_CANDIDATES = 36
+"""The most values that `first_max` compares; it unrolls one comparison for each."""
+
+
+@jax.custom_jvp
+def product(a: Array, b: Array) -> Array:
+    """``a @ b``, for operands with the same leading axes."""
+    return a @ b
+
+
+@product.defjvp
+def _product_jvp(
+    primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Transposes `a` in memory, as XLA's fast kernels may not take a transposed left operand."""
+    (a, b), (da, db) = primals, tangents
+    a_transposed = lax.optimization_barrier(a.mT)
+    return a @ b, da @ b + jnp.einsum("...ki,...kj->...ij", a_transposed, db)
+
+
+def _contest(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
+    """The maximum over `axes`, and its first position when they are counted last axis fastest."""
+    candidates = []
+    for position in itertools.product(*(range(x.shape[axis]) for axis in axes)):
+        at = dict(zip(axes, position, strict=True))
+        candidates.append(x[tuple(at.get(axis, slice(None)) for axis in range(x.ndim))])
+    best, winner = candidates[0], jnp.zeros(candidates[0].shape, jnp.int8)
+    for i, candidate in enumerate(candidates[1:], start=1):
+        winner = jnp.where(candidate > best, jnp.int8(i), winner)
+        best = jnp.maximum(best, candidate)
+    return best, winner
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def first_max(x: Array, axes: tuple[int, ...]) -> Array:
+    """The maximum over `axes`. A tie goes to the lowest index on ``axes[0]``, then ``axes[1]``."""
+    return _contest(x, axes)[0]
+
+
+@first_max.defjvp
+def _first_max_jvp(
+    axes: tuple[int, ...], primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
+    """Keeps one byte per output for the backward pass, in place of every candidate."""
+    (x,), (dx,) = primals, tangents
+    # Without the barrier, XLA repeats the whole contest for each element of the gradient.
+    best, winner = lax.optimization_barrier(_contest(x, axes))
+    position = jnp.int8(0)
+    for axis in axes:
+        position = position * x.shape[axis] + lax.broadcasted_iota(jnp.int8, x.shape, axis)
+    return best, jnp.where(position == jnp.expand_dims(winner, axes), dx, 0).sum(axes)
