@@ -1,0 +1,47 @@
+"""Running compiled code over any number of rows, with few compilations and little memory."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+"""`jax.jit` for our outermost calls. XLA leaves half of a 512-bit unit idle unless asked."""
+
+BLOCK_VALUES = 2**20
+"""How many numbers to handle at a time: enough to hide a call's cost, few enough for the cache."""
+
+
+def float_type() -> np.dtype[Any]:
+    """JAX's default float type: float32, or float64 under `jax.enable_x64`."""
+    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
+
+
+def bucket(rows: int) -> int:
+    """The size that a batch of `rows` is padded to: the next power of 4."""
+    return 1 << 2 * math.ceil((rows - 1).bit_length() / 2)
+
+
+def block_rows(row_size: int) -> int:
+    """How many rows of `row_size` numbers make a block. A power of 4, at most 4,096."""
+    return min(4096, bucket(max(1, BLOCK_VALUES // row_size // 2)))
+
+
+def slices(rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def take(tree: Any, rows: slice | np.ndarray | jax.Array) -> Any:
+    """The same rows of each array in `tree`."""
+    return jax.tree.map(lambda array: array[rows], tree)
+
+
+def on_padded(function: Callable[..., Any], size: int, *arrays: Any) -> np.ndarray:
+    """``function(*arrays)``, computed on `size` rows by repeating the last one."""
+    rows = len(jax.tree.leaves(arrays)[0])
+    if rows < size:
+        arrays = take(arrays, np.minimum(np.arange(size), rows - 1))
+    return np.asarray(function(*arrays))[:rows]

@@ -1,0 +1,122 @@
+"""A net with its weights, its running state and its preprocessing."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxnet.blocks import block_rows, bucket, compiled, float_type, on_padded, slices
+from jaxnet.errors import DataError, DefError, check_number, check_positive
+from jaxnet.forward import Params, State
+from jaxnet.layers import Loss
+from jaxnet.net import Net
+from jaxnet.predictor import Predictor, Saved
+from jaxnet.preprocessing import Pixels, Preprocessing, Standard
+from jaxnet.summary import Table
+
+_apply, _logits = compiled(Net.apply), compiled(Net.logits)
+
+
+class Model(Predictor):
+    """Everything needed to predict. It keeps its own copy of the arrays that it is given."""
+
+    kind = "model"
+
+    def __init__(
+        self,
+        net: Net,
+        params: Mapping[str, Any],
+        state: Mapping[str, Any] | None = None,
+        preprocessing: Preprocessing | None = None,
+    ) -> None:
+        if not isinstance(net, Net):
+            raise DefError(f"net must be a Net, got {type(net).__name__}. Use jaxnet.Net(defs).")
+        net.check_arrays(params, state)
+        self.net = net
+        self.params: Params = _private_copy("params", params)
+        self.state: State = _private_copy("state", state or {})
+        self.preprocessing = preprocessing or Preprocessing()
+
+    def __repr__(self) -> str:
+        net, loss = self.net, self.loss_layer.type
+        return f"<Model: {net.in_shape} to {loss} {net.out_shape}, {net.num_params:,} params>"
+
+    @property
+    def loss_layer(self) -> Loss:
+        return self.net.loss_layer
+
+    def summary(self) -> Table:
+        """A table of the net's layers."""
+        return self.net.summary()
+
+    def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
+        """A model that reads uint8 inputs as ``x * scale + offset``."""
+        check_positive("scale", scale)
+        check_number("offset", offset)
+        steps = dataclasses.replace(self.preprocessing, pixels=Pixels(float(scale), float(offset)))
+        return type(self)(self.net, self.params, self.state, steps)
+
+    def check_inputs(self, x: Any) -> np.ndarray:
+        return self.preprocessing.check(x, self.net.in_shape)
+
+    def block_outputs(self, x: np.ndarray) -> np.ndarray:
+        return self.preprocessing.outputs(self._run(_apply, x))
+
+    def block_logits(self, x: np.ndarray) -> np.ndarray:
+        return self.preprocessing.outputs(self._run(_logits, x))
+
+    def _run(self, method: Callable[..., Array], x: np.ndarray) -> np.ndarray:
+        function = functools.partial(method, self.net, self.params, state=self.state)
+        size = min(bucket(len(x)), batch_limit(self.net))
+        inputs = (self.preprocessing.inputs(x[rows]) for rows in slices(len(x), size))
+        return np.concatenate([on_padded(function, size, batch) for batch in inputs])
+
+    def to_saved(self) -> Saved:
+        steps = self.preprocessing
+        arrays: dict[str, Any] = {
+            f"{group}/{layer}/{name}": array
+            for group, tree in (("params", self.params), ("state", self.state))
+            for layer, own in tree.items()
+            for name, array in own.items()
+        }
+        for side, standard in (("x", steps.x), ("y", steps.y)):
+            if standard:
+                arrays |= {f"standard/{side}/{k}": v for k, v in standard._asdict().items()}
+        return {"defs": self.net.defs, "columns": steps.columns, "pixels": steps.pixels}, arrays
+
+    @classmethod
+    def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+        """The inverse of `to_saved`."""
+        groups: dict[str, dict[str, Any]] = {"params": {}, "state": {}, "standard": {}}
+        for path, array in arrays.items():
+            group, layer, name = path.split("/", 2)
+            groups[group].setdefault(layer, {})[name] = array
+        columns, pixels = description["columns"], description["pixels"]
+        standards = {side: Standard(**parts) for side, parts in groups["standard"].items()}
+        steps = Preprocessing(columns and tuple(columns), pixels and Pixels(*pixels), **standards)
+        return cls(Net(description["defs"]), groups["params"], groups["state"], steps)
+
+
+@functools.lru_cache(maxsize=256)
+def batch_limit(net: Net) -> int:
+    """How many rows to predict at a time."""
+    return block_rows(max(math.prod(node.out_shape) for node in net.nodes))
+
+
+def _private_copy(group: str, tree: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Array]]:
+    """Finite copies on the device, safe from the caller's later writes and donations."""
+    copies: dict[str, dict[str, np.ndarray]] = {layer: {} for layer in tree}
+    for layer, own in tree.items():
+        for name, given in own.items():
+            keeps_type = group == "state" and np.asarray(given).dtype.kind != "f"
+            with np.errstate(over="ignore"):
+                copies[layer][name] = array = np.array(given, None if keeps_type else float_type())
+            if not np.isfinite(array).all():
+                raise DataError(f"{group}[{layer!r}][{name!r}] is not finite in {array.dtype}.")
+    on_device: dict[str, dict[str, Array]] = jax.device_put(copies)
+    return on_device

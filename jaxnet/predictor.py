@@ -1,0 +1,107 @@
+"""The predicting, scoring and saving methods that models and ensembles share."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from jaxnet import metrics, storage
+from jaxnet.blocks import block_rows, slices
+from jaxnet.errors import DataError, DefError
+from jaxnet.layers import Loss
+from jaxnet.targets import as_sample_weights, as_targets
+
+Saved = tuple[dict[str, Any], dict[str, Any]]
+"""A description that JSON can hold, and arrays by name."""
+
+
+class Predictor(abc.ABC):
+    """Something that maps examples to outputs, a block of rows at a time.
+
+    The methods take anything that NumPy can read as an array, and return NumPy arrays.
+    """
+
+    kind: ClassVar[str]
+    """What `load` is told that the file holds."""
+
+    @property
+    @abc.abstractmethod
+    def loss_layer(self) -> Loss: ...
+
+    @abc.abstractmethod
+    def check_inputs(self, x: Any) -> np.ndarray:
+        """`x` as an array of examples. Raises `DataError` if it will not do."""
+
+    @abc.abstractmethod
+    def block_outputs(self, x: np.ndarray) -> np.ndarray:
+        """The loss layer's outputs for checked examples, in the targets' units."""
+
+    @abc.abstractmethod
+    def block_logits(self, x: np.ndarray) -> np.ndarray:
+        """The loss layer's inputs for checked examples, in the targets' units."""
+
+    @abc.abstractmethod
+    def to_saved(self) -> Saved: ...
+
+    def predict(self, x: Any) -> np.ndarray:
+        """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1."""
+        if self.loss_layer.task == "classification":
+            return self._collect(x, lambda outputs: outputs.argmax(axis=1))
+        return self._collect(x, lambda outputs: outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """``(rows, num_classes)``: each class's probability."""
+        if not self.loss_layer.gives_probabilities:
+            raise DefError(
+                f"a net that ends in {self.loss_layer.type} gives no probabilities. Use predict, "
+                "or outputs for its raw numbers."
+            )
+        return self.outputs(x)
+
+    def outputs(self, x: Any) -> np.ndarray:
+        """``(rows, n)``: the last layer's probabilities, svm scores or values."""
+        return self._collect(x, lambda outputs: outputs)
+
+    def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> metrics.Scores:
+        """The usual scores for the task, with those of a constant guess under "baseline"."""
+        x, loss = self.check_inputs(x), self.loss_layer
+        y, weights = as_targets(loss, y, len(x)), as_sample_weights(sample_weight, len(x))
+        if not weights.any():
+            raise DataError("every sample_weight is 0, so there is nothing to score.")
+        guess, runs = metrics.constant_guess(loss, y, weights), self._runs(x)
+        ours = ((rows, _finite(self.block_logits(x[rows]), rows)) for rows in runs)
+        constant = ((rows, guess.repeat(rows.stop - rows.start, axis=0)) for rows in runs)
+        baseline = metrics.score(loss, constant, y, weights)
+        return metrics.score(loss, ours, y, weights) | {
+            "baseline": {name: value for name, value in baseline.items() if type(value) is float}
+        }
+
+    def save(self, path: storage.FilePath) -> None:
+        """Writes one file, from which `jaxnet.load` restores everything."""
+        if storage.has_suffix(path, ".json"):
+            raise DefError(f"for a JSON file such as {path}, use jaxnet.convnetjs.save.")
+        description, arrays = self.to_saved()
+        storage.write(path, {"kind": self.kind, **description}, arrays)
+
+    def _runs(self, x: np.ndarray) -> list[slice]:
+        return list(slices(len(x), block_rows(max(x[0].size // 4, self.loss_layer.size))))
+
+    def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        x, result = self.check_inputs(x), np.empty(0)
+        for rows in self._runs(x):
+            block = finish(_finite(self.block_outputs(x[rows]), rows))
+            if not rows.start:
+                result = np.empty((len(x), *block.shape[1:]), block.dtype)
+            result[rows] = block
+        return result
+
+
+def _finite(outputs: np.ndarray, rows: slice) -> np.ndarray:
+    """Refuses overflow, as the likeliest class of a row of NaN would quietly be 0."""
+    if not np.isfinite(outputs).all():
+        row = rows.start + np.argwhere(~np.isfinite(outputs))[0, 0]
+        raise DataError(
+            f"the output for row {row} is not finite. Its values or the weights are too large."
+        )
+    return outputs

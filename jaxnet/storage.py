@@ -1,0 +1,108 @@
+"""Arrays and metadata in one safetensors file, written atomically. Knows nothing of models."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from jaxnet.errors import FileError
+
+FilePath = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+MAX_JSON_BYTES = 2**30
+
+
+def has_suffix(path: FilePath, *suffixes: str) -> bool:
+    return Path(path).name.lower().endswith(suffixes)
+
+
+@contextmanager
+def file_errors(action: str, path: FilePath) -> Iterator[None]:
+    """Words the system's errors as ours."""
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot {action} {path}: {error.strerror or error}.") from error
+
+
+def write_atomically(path: FilePath, content: bytes) -> None:
+    """Replaces the file at `path`. Whatever goes wrong, it is left whole: the old or the new."""
+    target = Path(path).expanduser().resolve()
+    temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    with file_errors("write", path):
+        if target.exists() and not target.is_file():
+            raise FileError(f"cannot write {path}: it is a folder or a device, not a file.")
+        try:
+            with temporary.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, temporary)
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def read_json(path: FilePath) -> Any:
+    """The parsed contents of a JSON file."""
+    source = Path(path).expanduser()
+    with file_errors("read", path):
+        if source.stat().st_size > MAX_JSON_BYTES:
+            raise FileError(f"{path} is over the limit for JSON, {MAX_JSON_BYTES:,} bytes.")
+        try:
+            return json.loads(source.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise FileError(f"{path} is damaged, or is not JSON: {error}.") from None
+
+
+def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def write(path: FilePath, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Saves `arrays` with a `description` that JSON can hold."""
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = json.dumps({"format_version": FORMAT_VERSION, **description}, allow_nan=False)
+    metadata = {"jaxnet": text, "sha256": _checksum(text, arrays)}
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+
+
+def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What `write` saved. Raises `FileError` if any of it has changed."""
+    source = Path(path).expanduser()
+    with file_errors("read", path):
+        source.open("rb").close()  # For the system's own words on a missing file or a folder.
+        try:
+            with safetensors.safe_open(source, "numpy") as file:
+                metadata = file.metadata() or {}
+                if "jaxnet" not in metadata:
+                    raise FileError(f"{path} is damaged, or was saved by another library.")
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+            raise FileError(f"{path} is damaged, or is not a jaxnet file ({error}).") from None
+    if metadata.get("sha256") != _checksum(metadata["jaxnet"], arrays):
+        raise FileError(f"{path} is damaged: its contents do not match its checksum.")
+    description: dict[str, Any] = json.loads(metadata["jaxnet"])
+    if description["format_version"] > FORMAT_VERSION:
+        raise FileError(
+            f"{path} has format version {description['format_version']}, and this jaxnet reads "
+            f"up to {FORMAT_VERSION}. Upgrade jaxnet."
+        )
+    return description, arrays
