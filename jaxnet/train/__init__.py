@@ -1,0 +1,7 @@
+"""Training. `init` and `step` are the pure core of `fit`, for users' own loops."""
+
+from jaxnet.train.fitting import History, fit
+from jaxnet.train.pure import Info, Settings, TrainState, init, step
+from jaxnet.train.trainer import Trainer
+
+__all__ = ["History", "Info", "Settings", "TrainState", "Trainer", "fit", "init", "step"]

@@ -1,0 +1,47 @@
+"""Notices a fit that learned nothing, and names the likely cause."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jaxnet import metrics
+from jaxnet.blocks import block_rows, take
+from jaxnet.errors import warn
+from jaxnet.train.dataset import Dataset
+from jaxnet.train.loop import Loop
+
+SAMPLE_ROWS = 1024
+MARGIN = 0.995
+"""A loss must be below this share of a constant guess's to count as better."""
+
+
+def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float) -> None:
+    """Compares the fit with a constant guess, on a sample of the training rows."""
+    loss, steps = loop.net.loss_layer, loop.steps
+    size = min(SAMPLE_ROWS, block_rows(loss.size), len(train.rows))
+    rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
+    y, weights = steps.targets(take(train.y, rows)), train.weights[rows]
+    guess = metrics.constant_guess(loss, y, weights).repeat(size, axis=0)
+    baseline = np.average(metrics.losses(loss, guess, y), weights=weights)
+    # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
+    if last_loss < 0.9 * baseline or baseline < 1e-12:
+        return
+    ours = loop.score(replace(train, rows=rows)).figures(y)["loss"]
+    if ours < MARGIN * baseline:
+        return
+
+    x = steps.inputs(train.x[rows[: block_rows(train.x[0].size)]])
+    largest = np.abs(x).max()
+    if largest > 20 or largest < 0.01:
+        cause = f"The inputs are unscaled, reaching {largest:.3g}: pass standardize=True."
+    elif loss.task == "regression" and steps.y is None and max(baseline, np.abs(guess).max()) > 20:
+        cause = "The targets are unscaled: pass standardize=True."
+    elif int(loop.current.step) < 200:
+        cause = f"It took only {int(loop.current.step)} steps: raise epochs."
+    else:
+        cause = "Try another learning_rate, and check that the rows of x and y belong together."
+    warn(
+        f"The model is no better than a constant guess: its training loss is {ours:.4g}, against "
+        f"{baseline:.4g}. {cause}",
+        stacklevel=2,
+    )

@@ -1,0 +1,170 @@
+"""The pure training step: one batch in, one update out."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnet.errors import DefError
+from jaxnet.forward import Params, State
+from jaxnet.layers import Targets
+from jaxnet.net import Net, row_weights
+from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
+
+LossFunction = Callable[[Array, Targets], Array]
+"""From ``(batch, n)`` logits and the batch's targets to one loss for each example."""
+
+
+@jax.tree_util.register_pytree_node_class
+@dataclass(frozen=True)
+class Settings:
+    """How to train. Its numbers are pytree leaves, so they can be traced and swept with `vmap`.
+
+    Attributes:
+        optimizer: One of `jaxnet.optim`, or any of Optax's.
+        l1_decay: The strength of L1 decay. As in ConvNetJS, it is divided by the batch size.
+        l2_decay: The strength of L2 decay, likewise.
+        loss: Replaces the loss of the net's last layer.
+    """
+
+    optimizer: Any = dataclasses.field(default_factory=Adam)
+    l1_decay: Scalar = 0.0
+    l2_decay: Scalar = 0.0
+    loss: LossFunction | None = None
+
+    def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        ours = isinstance(self.optimizer, Method)  # Optax's optimizers are functions, so static.
+        traced, static = (self.optimizer, None) if ours else (None, self.optimizer)
+        return (traced, self.l1_decay, self.l2_decay), (static, self.loss)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> "Settings":
+        return cls(static[0] or traced[0], traced[1], traced[2], static[1])
+
+
+class TrainState(NamedTuple):
+    """All that changes as a net trains. Each step's key comes from `key` and the `step` count."""
+
+    params: Params
+    state: State
+    opt_state: Any
+    step: Array
+    key: Array
+
+
+class Info(NamedTuple):
+    """What a step saw before its update: the mean loss without decay, and the logits."""
+
+    loss: Array
+    logits: Array
+
+
+def init(
+    net: Net,
+    settings: Settings,
+    key: Array,
+    params: Params | None = None,
+    state: State | None = None,
+) -> TrainState:
+    """The state before the first step. The params are ``net.init(key)`` unless given."""
+    params = net.init(key) if params is None else params
+    state = net.init_state() if state is None else state
+    opt_state = settings.optimizer.init(_for_optimizer(settings, trainable(net, params)))
+    return TrainState(params, state, opt_state, jnp.zeros((), jnp.int32), key)
+
+
+def step(
+    net: Net,
+    settings: Settings,
+    current: TrainState,
+    x: ArrayLike,
+    y: Targets,
+    weights: ArrayLike | None = None,
+) -> tuple[TrainState, Info]:
+    """One update from one batch.
+
+    Each row's loss is multiplied by its weight, and the sum is divided by the number of real
+    rows, those whose weight is above 0. Dividing by the weights' sum would cancel them in small
+    batches.
+    """
+    weights = row_weights(weights, x)
+    rows = jnp.maximum((weights > 0).sum(), 1).astype(weights.dtype)
+    key = jax.random.fold_in(current.key, current.step)
+
+    def batch_loss(params: Params) -> tuple[Array, tuple[Array, State]]:
+        logits, state = net.train_logits(
+            current.params | params, current.state, x, key, weights > 0
+        )
+        return (example_losses(net, settings, logits, y) * (weights / rows)).sum(), (logits, state)
+
+    def objective(params: Params) -> Array:
+        return batch_loss(params)[0] + sum(penalties(net, settings, params)) / rows
+
+    params = trainable(net, current.params)
+    (loss, (logits, state)), grads = jax.value_and_grad(batch_loss, has_aux=True)(params)
+    value = loss + sum(penalties(net, settings, params)) / rows
+    params, opt_state = update(net, settings, current, grads, rows, value=value, value_fn=objective)
+    return TrainState(params, state, opt_state, current.step + 1, current.key), Info(loss, logits)
+
+
+def update(
+    net: Net, settings: Settings, current: TrainState, grads: Params, rows: Array, **extras: Any
+) -> tuple[Params, Any]:
+    """New params and optimizer state, from the mean gradient of `rows` examples.
+
+    `extras` go to those of Optax's optimizers that ask for more, such as line searches.
+    """
+    params = trainable(net, current.params)
+    l1, l2 = settings.l1_decay / rows, settings.l2_decay / rows
+    views, grads = _for_optimizer(settings, params), _for_optimizer(settings, grads)
+    grads = add_decay(grads, views, trainable(net, net.decay_multipliers), l1, l2)
+    optimizer = optax.with_extra_args_support(settings.optimizer)
+    steps, opt_state = optimizer.update(grads, current.opt_state, views, grad=grads, **extras)
+    moved = jax.tree.map(lambda p, step: (p + step.reshape(p.shape)).astype(p.dtype), params, steps)
+    return current.params | moved, opt_state
+
+
+def example_losses(net: Net, settings: Settings, logits: Array, y: Targets) -> Array:
+    """``(batch,)``: the user's loss if there is one, or else the net's."""
+    losses = (settings.loss or net.loss_layer.losses)(logits, y)
+    if jnp.shape(losses) not in ((len(logits),), (len(logits), 1)):
+        raise DefError(
+            f"loss must return one value for each example, shape ({len(logits)},), but returned "
+            f"{jnp.shape(losses)} for logits {logits.shape} and y {jax.tree.map(jnp.shape, y)}."
+        )
+    return losses.reshape(-1)
+
+
+def penalties(net: Net, settings: Settings, params: Params) -> tuple[Array, Array]:
+    """The L1 and L2 decay losses of the layers that train."""
+    multipliers = trainable(net, net.decay_multipliers)
+    return decay_losses(trainable(net, params), multipliers, settings.l1_decay, settings.l2_decay)
+
+
+def trainable(net: Net, tree: dict[str, Any]) -> dict[str, Any]:
+    """`tree` without its frozen layers, which the optimizer never sees."""
+    frozen = {node.name for node in net.nodes if node.frozen}
+    return {name: own for name, own in tree.items() if name not in frozen}
+
+
+def all_finite(*trees: Any) -> Array:
+    return jnp.array([jnp.isfinite(array).all() for array in jax.tree.leaves(trees)]).all()
+
+
+def _for_optimizer(settings: Settings, tree: Params) -> Params:
+    """Lays large, narrow arrays out flat for our elementwise methods.
+
+    XLA vectorizes only the last axis, and a short one leaves most of the work to scalar code.
+    """
+    if not isinstance(settings.optimizer, Method):
+        return tree
+    flat: Params = jax.tree.map(
+        lambda a: a.ravel() if a.size >= 1024 and a.shape[-1] % 64 else a, tree
+    )
+    return flat

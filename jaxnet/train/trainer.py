@@ -1,0 +1,198 @@
+"""ConvNetJS's Trainer: learning from one example at a time."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.blocks import compiled, float_type
+from jaxnet.data import as_numbers, check_finite
+from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
+from jaxnet.forward import Params, State
+from jaxnet.layers import Targets
+from jaxnet.model import Model
+from jaxnet.net import Net
+from jaxnet.preprocessing import Pixels, Preprocessing
+from jaxnet.targets import as_targets
+from jaxnet.train.options import DECAYS, make_settings
+from jaxnet.train.pure import Settings, TrainState, all_finite, penalties, trainable, update
+from jaxnet.train.start import first_state, net_of
+
+DEFAULTS = {
+    "learning_rate": 0.01,
+    "momentum": 0.9,
+    "ro": 0.95,
+    "eps": 1e-8,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "l1_decay": 0.0,
+    "l2_decay": 0.0,
+}
+
+
+@compiled
+def _forward(
+    net: Net, params: Params, state: State, key: Array, seen: Array, x: Array, y: Targets
+) -> tuple[Array, Any, State]:
+    """The loss, the pullback that the backward pass will run, and the new state."""
+    key = jax.random.fold_in(key, seen)
+    return jax.vjp(
+        lambda own: net.train_loss(params | own, state, x, y, key),
+        trainable(net, params),
+        has_aux=True,
+    )
+
+
+@compiled
+def _backward(pullback: Any, pending: Params | None) -> Params:
+    grads: Params = pullback(jnp.ones(()))[0]
+    return grads if pending is None else jax.tree.map(jnp.add, pending, grads)
+
+
+@compiled
+def _update(
+    net: Net, settings: Settings, current: TrainState, pending: Params, rows: Array, loss: Array
+) -> tuple[Params, Any, Array]:
+    """New params and optimizer state; then the two decay losses, and 1 if all is finite."""
+    grads = jax.tree.map(lambda g: g / rows, pending)
+    params, opt_state = update(net, settings, current, grads, rows, value=loss)
+    report = [*penalties(net, settings, current.params), all_finite(params, current.state)]
+    return params, opt_state, jnp.array(report)
+
+
+class Trainer:
+    """Adds up the gradients of single examples, and updates after every `batch_size` of them.
+
+    The options are ConvNetJS's, with its defaults: learning_rate 0.01, momentum 0.9, ro 0.95,
+    eps 1e-8, beta1 0.9, beta2 0.999, and no l1_decay or l2_decay. They and `batch_size` are
+    attributes that can be changed between calls, without compiling again.
+
+    Args:
+        net_or_model: A net to train from random weights, or a model to train a copy of.
+        method: A name in `jaxnet.optim.METHODS`, or an Optax optimizer.
+        batch_size: The number of examples in each update.
+        seed: Fixes the starting weights and dropout.
+    """
+
+    def __init__(
+        self,
+        net_or_model: Net | Model,
+        *,
+        method: Any = "sgd",
+        batch_size: int = 1,
+        seed: int = 0,
+        **options: Any,
+    ) -> None:
+        for name in options:
+            check_choice("option", name, [*DEFAULTS, "method", "batch_size", "seed"])
+        self._net, self._method = net_of(net_or_model), method
+        defaults = {k: v for k, v in DEFAULTS.items() if isinstance(method, str) or k in DECAYS}
+        self._configure({"batch_size": batch_size} | defaults | options)
+        self._current = first_state(net_or_model, self._settings, seed)
+        self._steps = net_or_model.preprocessing if isinstance(net_or_model, Model) else None
+        self._pending: Params | None = None
+        self._rows = self._seen = 0
+        self._model: Model | None = None
+
+    def _configure(self, options: dict[str, Any]) -> None:
+        rest = dict(options)
+        check_int("batch_size", batch_size := rest.pop("batch_size"))
+        self._settings = jax.device_put(make_settings(self._method, rest, batch_size))
+        self._options = options
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._options:
+            raise AttributeError(f"a Trainer has no {name!r}.")
+        return self._options[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        elif name in ("method", "model"):
+            raise DefError(f"{name} cannot change. Start a new Trainer from trainer.model.")
+        else:
+            check_choice("option", name, [*DEFAULTS, "batch_size"])
+            self._configure(self._options | {name: value})
+
+    @property
+    def method(self) -> Any:
+        return self._method
+
+    @property
+    def model(self) -> Model:
+        """The model as it is now. Examples since the last update have not changed its params."""
+        if self._model is None:
+            self._model = Model(self._net, self._current.params, self._current.state, self._steps)
+        return self._model
+
+    def train(self, x: Any, y: Any) -> dict[str, float]:
+        """Learns from one example, without a batch axis.
+
+        Args:
+            x: The input.
+            y: A class index; or for regression a vector, ``{"dim": i, "val": v}`` for output `i`
+                alone, or a number for output 0 alone.
+
+        Returns:
+            fwd_time and bwd_time in milliseconds; cost_loss, and softmax_loss as its older name;
+            l1_decay_loss and l2_decay_loss, which are 0 without an update; and their sum, loss.
+        """
+        steps, x, y = self._checked(x, y)
+        net, current, seen = self._net, self._current, self._seen + 1
+
+        start = time.perf_counter()
+        loss, pullback, state = _forward(
+            net, current.params, current.state, current.key, np.uint32(seen % 2**32), x, y
+        )
+        cost = float(loss)
+        middle = time.perf_counter()
+        pending = jax.block_until_ready(_backward(pullback, self._pending))
+        end = time.perf_counter()
+
+        current, rows = current._replace(state=state), self._rows + 1
+        l1_loss, l2_loss, finite = 0.0, 0.0, True
+        if rows >= self._options["batch_size"]:
+            params, opt_state, report = _update(
+                net, self._settings, current, pending, float_type().type(rows), loss
+            )
+            l1_loss, l2_loss, finite = np.asarray(report).tolist()
+            current, pending, rows = current._replace(params=params, opt_state=opt_state), None, 0
+        if not (finite and np.isfinite(cost)):
+            self._pending, self._rows = None, 0
+            raise DivergenceError(seen, self.model, {})
+        # One assignment, so that Ctrl-C cannot leave half of a step behind.
+        vars(self).update(
+            _current=current, _pending=pending, _rows=rows, _seen=seen, _steps=steps, _model=None
+        )
+        return {
+            "fwd_time": 1000 * (middle - start),
+            "bwd_time": 1000 * (end - middle),
+            "cost_loss": cost,
+            "softmax_loss": cost,
+            "l1_decay_loss": l1_loss,
+            "l2_decay_loss": l2_loss,
+            "loss": cost + l1_loss + l2_loss,
+        }
+
+    def _checked(self, x: Any, y: Any) -> tuple[Preprocessing, np.ndarray, Targets]:
+        """The preprocessing, and the example as a batch of one."""
+        shape, loss = self._net.in_shape, self._net.loss_layer
+        x = as_numbers("x", x)
+        if x.size != np.prod(shape):
+            raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
+        steps = self._steps or Preprocessing(pixels=Pixels() if x.dtype == np.uint8 else None)
+        x = steps.inputs(steps.check(x if x.shape == (1, *shape) else x[None], shape))
+        if (
+            loss.task == "regression"
+            and loss.size > 1
+            and not isinstance(y, Mapping)
+            and np.size(y) == 1
+        ):
+            y = {"dim": 0, "val": y}
+        y = as_targets(loss, [y], 1)
+        check_finite("y", y["val"] if isinstance(y, Mapping) else y)
+        return steps, x.copy(), steps.targets(y)
