@@ -1,0 +1,1 @@
+"""Files: jaxnet's own, and other libraries'."""

@@ -1,0 +1,27 @@
+"""Opens a saved file as whatever it holds."""
+
+from typing import Any
+
+from jaxnet import storage
+from jaxnet.ensemble import Ensemble
+from jaxnet.errors import FileError, JaxnetError
+from jaxnet.formats import convnetjs
+from jaxnet.model import Model
+
+KINDS: dict[str, Any] = {cls.kind: cls for cls in (Model, Ensemble)}
+
+
+def load(path: storage.FilePath) -> Any:
+    """What `save` wrote to `path`; or a ConvNetJS net, if the name ends in ``.json``.
+
+    It never runs code from the file. Raises `FileError` if the file is missing or damaged.
+    """
+    if storage.has_suffix(path, ".json"):
+        return convnetjs.load(path)
+    description, arrays = storage.read(path)
+    try:
+        return KINDS[description["kind"]].from_saved(description, arrays)
+    except JaxnetError as error:
+        raise FileError(f"cannot load {path}: {error}") from None
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise FileError(f"{path} is damaged: its description is wrong ({error!r}).") from error
