@@ -1,0 +1,1 @@
+"""Speed of jaxnet beside its peers. See docs/speed.md."""
