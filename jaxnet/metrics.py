@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxnet.blocks import bucket, compiled, float_type, on_padded, take
+from jaxnet.blocks import block_rows, compiled, float_type, on_padded, take
 from jaxnet.layers import Loss, Targets
 
 Scores = dict[str, Any]
@@ -19,8 +19,8 @@ _losses = compiled(lambda loss, logits, y: loss.losses(logits, y), static_argnum
 
 
 def losses(loss: Loss, logits: np.ndarray, y: Targets) -> np.ndarray:
-    """Each row's loss."""
-    size = max(256, bucket(len(logits))) if logits.shape[1] < 4096 else bucket(len(logits))
+    """Each row's loss, for at most a block of rows."""
+    size = block_rows(loss.size)
     return on_padded(lambda *batch: _losses(loss, *batch), size, logits.astype(float_type()), y)
 
 

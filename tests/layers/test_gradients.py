@@ -1,0 +1,116 @@
+"""`jax.grad` of each layer, plain and tuned, against a backward pass written by hand."""
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jaxnet import layers
+from jaxnet.layers import cpu
+from tests.layers import manual
+from tests.support.nets import assert_close
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+LAYERS = [
+    (layers.Dense(7), (5,)),
+    (layers.Dense(70), (2, 3, 4)),
+    (layers.Conv(sx=3, sy=2, filters=4), (5, 6, 2)),
+    (layers.Conv(sx=2, sy=3, filters=1, stride=2, pad=1), (6, 5, 7)),
+    (layers.Conv(sx=3, filters=7, pad=1), (5, 6, 8)),
+    (layers.Conv(sx=7, sy=6, filters=5, pad=3), (5, 6, 8)),
+    (layers.Pool(sx=2), (5, 6, 3)),
+    (layers.Pool(sx=3, sy=2, stride=1, pad=1), (4, 5, 2)),
+    (layers.Maxout(3), (2, 3, 7)),
+    (layers.LocalResponseNorm(k=2, n=3, alpha=0.7, beta=0.75), (2, 3, 5)),
+    (layers.LocalResponseNorm(k=1, n=4, alpha=0.2, beta=2), (6,)),
+    (layers.Dropout(0.3, scale=0.7), (5,)),
+    (layers.Linear(), (5,)),
+    (layers.Relu(), (2, 3, 4)),
+    (layers.Sigmoid(), (5,)),
+    (layers.Tanh(), (5,)),
+]
+LOSSES = [
+    (layers.Softmax(4), [0, 3, 1]),
+    (layers.SVM(4), [0, 3, 1]),
+    (layers.Regression(4), np.arange(12).reshape(3, 4) / 4),
+]
+
+
+def assert_matches_manual(layer, x):
+    rng, in_shape = np.random.default_rng(0), x.shape[1:]
+    shapes = jax.eval_shape(lambda: layer.init(jax.random.key(0), in_shape))
+    params = {name: rng.normal(size=array.shape) for name, array in shapes.items()}
+    dy = rng.normal(size=(len(x), *layer.out_shape(in_shape)))
+    by_hand = getattr(manual, layer.type)
+    y, dx, grads = zip(
+        *(by_hand(layer, params, *row) for row in zip(x, dy, strict=True)), strict=True
+    )
+    expected = np.stack(y), ({name: sum(g[name] for g in grads) for name in params}, np.stack(dx))
+
+    def both_passes(form):
+        y, backward = jax.vjp(form.apply, params, x)
+        return y, backward(dy)
+
+    for actual in jax.jit(lambda: [both_passes(form) for form in (layer, *cpu.tune([layer]))])():
+        assert_close(actual, expected)
+
+
+@pytest.mark.parametrize(("layer", "in_shape"), LAYERS, ids=lambda v: getattr(v, "type", None))
+def test_a_layer_matches_its_manual_backward_pass(layer, in_shape):
+    assert_matches_manual(layer, np.random.default_rng(1).normal(size=(3, *in_shape)))
+
+
+@pytest.mark.parametrize(("loss", "y"), LOSSES, ids=lambda v: getattr(v, "type", ""))
+def test_a_loss_matches_its_manual_gradient(loss, y):
+    logits, y = np.random.default_rng(0).normal(size=(3, 4)), np.array(y)
+    by_hand = [getattr(manual, loss.type)(loss, *row) for row in zip(logits, y, strict=True)]
+
+    values, backward = jax.vjp(jax.jit(lambda logits: loss.losses(logits, y)), logits)
+
+    assert_close(values, np.array([value for value, _ in by_hand]))
+    assert_close(backward(np.ones(3))[0], np.array([grad for _, grad in by_hand]))
+
+
+def test_every_built_in_layer_is_covered():
+    built_in = {
+        name for name, cls in layers.REGISTRY.items() if cls.__module__.startswith("jaxnet")
+    }
+    assert {layer.type for layer, _ in LAYERS + LOSSES} == built_in - {"input"}
+
+
+def full_of_ties(seed, shape):
+    return np.random.default_rng(seed).integers(-2, 0, size=(2, *shape)).astype(float)
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(
+    st.integers(2, 4), st.integers(2, 4), st.integers(1, 4), st.integers(0, 1), st.integers(0, 9)
+)
+def test_a_pool_tie_goes_to_the_lowest_x_and_then_the_lowest_y(sx, sy, stride, pad, seed):
+    assert_matches_manual(layers.Pool(sx, sy, stride, pad), full_of_ties(seed, (8, 9, 2)))
+
+
+@given(st.integers(1, 5), st.integers(5, 11), st.integers(0, 9))
+def test_a_maxout_tie_goes_to_the_first_channel(group_size, depth, seed):
+    assert_matches_manual(layers.Maxout(group_size), full_of_ties(seed, (2, 3, depth)))
+
+
+def test_dropout_passes_gradient_only_through_survivors_and_keeps_the_mean():
+    layer, x = layers.Dropout(0.3), np.ones((200, 100))
+    ctx = layers.Context(jax.random.key(0), {}, np.ones(200, bool))
+
+    y, backward = jax.vjp(jax.jit(lambda x: layer.train({}, x, ctx)[0]), x)
+
+    assert_close(np.unique(y), np.array([0, 1 / 0.7]))
+    assert np.mean(y == 0) == pytest.approx(0.3, abs=0.01)
+    assert_close(backward(x)[0], y)
+
+
+@pytest.mark.parametrize("loss", [layers.Softmax(2), layers.SVM(2)])
+def test_huge_logits_give_a_finite_loss_and_gradient(loss):
+    logits = np.array([[1e30, -1e30]], np.float32)
+    value, grad = jax.value_and_grad(lambda z: loss.losses(z, np.array([1]))[0])(logits)
+    assert value == pytest.approx(2e30)
+    assert grad.tolist() == [[1, -1]]

@@ -1,0 +1,28 @@
+"""The figures recorded from ConvNetJS and Shark."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def read(name):
+    return json.loads((Path(__file__).parents[1] / "reference" / f"{name}.json").read_text())
+
+
+def each_case(name, **wanted):
+    """Runs a test on each case of a file that has the `wanted` fields."""
+    cases = [case for case in read(name) if wanted.items() <= case.items()]
+    assert cases
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
+
+
+def in_convnetjs_order(net, tree):
+    """Layer by layer, each filter and then the biases, as one vector."""
+    layers = [tree[name] for name in net.param_shapes]
+    return np.concatenate([[], *(a for p in layers for a in (filters(p["w"]), p["b"]))])
+
+
+def filters(w):
+    return np.moveaxis(np.asarray(w), -1, 0).ravel()

@@ -1,0 +1,75 @@
+import time
+
+import numpy as np
+import pytest
+
+from jaxnet import Trainer
+from jaxnet.errors import DataError, DefError, DivergenceError
+from jaxnet.train import trainer as trainer_module
+from tests.support.nets import CLASSIFIER, REGRESSOR, assert_same, blobs
+
+X, Y = blobs()
+
+
+def test_it_learns_and_reports_the_statistics_of_convnetjs():
+    trainer = Trainer(CLASSIFIER, l2_decay=0.001)
+    stats = [trainer.train(x, y) for x, y in zip(X, Y, strict=True)][-1]
+
+    assert trainer.model.evaluate(X, Y)["accuracy"] > 0.95
+    assert stats["softmax_loss"] == stats["cost_loss"] == stats["loss"] - stats["l2_decay_loss"]
+    assert len(stats) == 7
+
+
+@pytest.mark.parametrize(
+    ("part", "slowed", "other"), [("_forward", "fwd", "bwd"), ("_backward", "bwd", "fwd")]
+)
+def test_each_time_is_measured_around_its_own_pass(monkeypatch, part, slowed, other):
+    trainer, real, clock = Trainer(CLASSIFIER), getattr(trainer_module, part), [0.0]
+
+    def slow(*args):
+        clock[0] += 2
+        return real(*args)
+
+    monkeypatch.setattr(trainer_module, part, slow)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    stats = trainer.train(X[0], Y[0])
+    assert (stats[f"{slowed}_time"], stats[f"{other}_time"]) == (2000, 0)
+
+
+def test_the_rate_changes_between_calls_without_compiling(compilations):
+    trainer = Trainer(CLASSIFIER, momentum=0)
+    trainer.train(X[0], Y[0])
+    before = trainer.model
+    compilations.clear()
+
+    trainer.learning_rate = 0
+    trainer.train(X[1], Y[1])
+    assert_same(trainer.model.params, before.params)
+    trainer.learning_rate = 0.1
+    trainer.train(X[1], Y[1])
+    assert not np.allclose(trainer.model.params["fc1"]["w"], before.params["fc1"]["w"])
+    assert not compilations
+
+
+def test_mistakes_are_named_and_change_nothing():
+    trainer = Trainer(CLASSIFIER)
+    before = trainer.model
+    with pytest.raises(DefError, match="Did you mean 'learning_rate'"):
+        trainer.learning_rte = 0.1
+    with pytest.raises(DataError, match=r"one example of shape \(4,\), got \(200, 4\)"):
+        trainer.train(X, Y)
+    with pytest.raises(DataError, match="label 3"):
+        trainer.train(X[0], 3)
+    with pytest.raises(DataError, match="nan"):
+        trainer.train([0, np.nan, 0, 0], 1)
+    assert_same(trainer.model.params, before.params)
+
+
+def test_divergence_keeps_the_last_finite_weights():
+    trainer = Trainer(REGRESSOR)
+    trainer.train(X[0], 1.0)
+    before = trainer.model
+    with pytest.raises(DivergenceError, match="step 2") as caught:
+        trainer.train(X[0], 1e30)
+    assert_same(caught.value.model.params, before.params)
+    assert np.isfinite(trainer.train(X[0], 1.0)["loss"])
