@@ -52,11 +52,11 @@ CIFAR = [conv(5, 16), pool(2), conv(5, 20), pool(2), conv(5, 20), pool(2)]
 VGG = [conv(3, 32), conv(3, 32), pool(2), conv(3, 64), conv(3, 64), pool(2), fc(128)]
 
 WORKLOADS = {
-    "tiny": Workload((16,), [fc(20), fc(20), fc(20)], "sgd", 5, 50_000),
-    "small": Workload((576,), [fc(20), fc(20)], "adadelta", 8, 40_000),
-    "wide": Workload((784,), [fc(512), fc(512)], "adam", 128, 51_200),
-    "mnist": Workload((24, 24, 1), MNIST, "adadelta", 20, 20_000),
-    "cifar4": Workload((32, 32, 3), CIFAR, "adadelta", 4, 4_000),
-    "cifar64": Workload((32, 32, 3), CIFAR, "adadelta", 64, 6_400),
+    "tiny": Workload((16,), [fc(20), fc(20), fc(20)], "sgd", 5, 25_000),
+    "small": Workload((576,), [fc(20), fc(20)], "adadelta", 8, 24_000),
+    "wide": Workload((784,), [fc(512), fc(512)], "adam", 128, 38_400),
+    "mnist": Workload((24, 24, 1), MNIST, "adadelta", 20, 12_000),
+    "cifar4": Workload((32, 32, 3), CIFAR, "adadelta", 4, 2_400),
+    "cifar64": Workload((32, 32, 3), CIFAR, "adadelta", 64, 3_840),
     "vgg": Workload((32, 32, 3), VGG, "adam", 64, 1_920),
 }

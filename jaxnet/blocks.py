@@ -8,8 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
-compiled = functools.partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
-"""`jax.jit` for our outermost calls. XLA leaves half of a 512-bit unit idle unless asked."""
+XLA_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,  # Or half of a 512-bit unit stays idle.
+    "xla_cpu_copy_insertion_use_region_analysis": True,  # Or each step copies some weights.
+}
+compiled = functools.partial(jax.jit, compiler_options=XLA_OPTIONS)
+"""`jax.jit` for our outermost calls."""
 
 BLOCK_VALUES = 2**20
 """How many numbers to handle at a time: enough to hide a call's cost, few enough for the cache."""

@@ -48,7 +48,9 @@ def test_classification_scores_match_scikit_learn(weights):
         model.evaluate(x, y, weights),
         {"sample_weight": weights},
     )
-    *by_class, _ = metrics.precision_recall_fscore_support(y, guesses, average=None, zero_division=0, **kw)
+    *by_class, _ = metrics.precision_recall_fscore_support(
+        y, guesses, average=None, zero_division=0, **kw
+    )
     prior = np.bincount(y, weights) / np.bincount(y, weights).sum()
 
     assert_close(scores["loss"], metrics.log_loss(y, model.predict_proba(x), **kw), 1e-5)

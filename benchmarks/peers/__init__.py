@@ -1,10 +1,8 @@
-"""One module per library. Each function here takes a workload and returns `train(x, y)`.
+"""One module for each library. A function here takes a workload and returns the job to time.
 
-`train` runs one shuffled epoch, from NumPy arrays to finished weights.
+A training job is one shuffled epoch, from NumPy arrays to finished weights.
 """
 
 from collections.abc import Callable
 
-import numpy as np
-
-Train = Callable[[np.ndarray, np.ndarray], object]
+Job = Callable[[], object]

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jax import lax
 
-from benchmarks.peers import Train
+from benchmarks.peers import Job
 from benchmarks.workloads import NUM_CLASSES, Def, Workload
 
 OPTIMIZERS = {
@@ -42,7 +42,7 @@ def init(d: Def, x: jax.Array) -> Any:
     return jax.nn.initializers.lecun_normal()(jax.random.key(0), shape), jnp.zeros(shape[-1])
 
 
-def step_by_step(work: Workload) -> Train:
+def step_by_step(work: Workload) -> Job:
     defs = [*work.hidden, {"type": "fc", "num_neurons": NUM_CLASSES}]
     optimizer = OPTIMIZERS[work.method]
     start, probe = [], jnp.zeros((1, *work.shape))
@@ -70,4 +70,4 @@ def step_by_step(work: Workload) -> Train:
             params, opt_state = step(params, opt_state, x[rows], y[rows])
         return jax.block_until_ready(params)
 
-    return train
+    return functools.partial(train, *work.data())

@@ -1,14 +1,16 @@
 """jaxnet's `fit`, with nothing set but the workload."""
 
+import functools
+
 import jax
 import numpy as np
 
 import jaxnet
-from benchmarks.peers import Train
+from benchmarks.peers import Job
 from benchmarks.workloads import Workload
 
 
-def fit(work: Workload) -> Train:
+def fit(work: Workload) -> Job:
     def train(x: np.ndarray, y: np.ndarray) -> object:
         net = jaxnet.Net(work.defs)
         model, _ = jaxnet.fit(
@@ -16,4 +18,4 @@ def fit(work: Workload) -> Train:
         )
         return jax.block_until_ready(model.params)
 
-    return train
+    return functools.partial(train, *work.data())

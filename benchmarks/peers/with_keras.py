@@ -1,9 +1,11 @@
 """Keras on its JAX backend, with many steps per call where that is faster."""
 
+import functools
+
 import keras
 import numpy as np
 
-from benchmarks.peers import Train
+from benchmarks.peers import Job
 from benchmarks.workloads import NUM_CLASSES, Def, Workload
 
 OPTIMIZERS = {
@@ -22,7 +24,7 @@ def layers(d: Def) -> list[keras.Layer]:
     return [keras.layers.Flatten(), keras.layers.Dense(d["num_neurons"], activation="relu")]
 
 
-def fit(work: Workload) -> Train:
+def fit(work: Workload) -> Job:
     hidden = [layer for d in work.hidden for layer in layers(d)]
     head = [keras.layers.Flatten(), keras.layers.Dense(NUM_CLASSES)]
     model = keras.Sequential([keras.Input(work.shape), *hidden, *head])
@@ -36,4 +38,4 @@ def fit(work: Workload) -> Train:
         model.fit(x, y, batch_size=work.batch_size, epochs=1, verbose=0)
         return model.get_weights()
 
-    return train
+    return functools.partial(train, *work.data())

@@ -1,10 +1,12 @@
 """PyTorch at its best on a CPU: channels last, fused or foreach optimizers, no DataLoader."""
 
+import functools
+
 import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.peers import Train
+from benchmarks.peers import Job
 from benchmarks.workloads import NUM_CLASSES, Def, Workload
 
 OPTIMIZERS = {
@@ -27,7 +29,7 @@ def as_tensor(x: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(x).permute(0, 3, 1, 2) if x.ndim == 4 else torch.from_numpy(x)
 
 
-def eager(work: Workload, *, compile: bool = False) -> Train:
+def eager(work: Workload, *, compile: bool = False) -> Job:
     hidden = [module for d in work.hidden for module in modules(d)]
     model = nn.Sequential(*hidden, nn.Flatten(), nn.LazyLinear(NUM_CLASSES))
     model(as_tensor(np.zeros((2, *work.shape), np.float32)))  # Fixes the lazy sizes.
@@ -51,8 +53,8 @@ def eager(work: Workload, *, compile: bool = False) -> Train:
             update()
         return model
 
-    return train
+    return functools.partial(train, *work.data())
 
 
-def compiled(work: Workload) -> Train:
+def compiled(work: Workload) -> Job:
     return eager(work, compile=True)

@@ -10,7 +10,7 @@ from jaxnet.errors import warn
 from jaxnet.train.dataset import Dataset
 from jaxnet.train.loop import Loop
 
-SAMPLE_ROWS = 1024
+QUICK_ROWS, SAMPLE_ROWS = 128, 1024
 MARGIN = 0.995
 """A loss must be below this share of a constant guess's to count as better."""
 
@@ -22,13 +22,15 @@ def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float) -> None:
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
     y, weights = steps.targets(take(train.y, rows)), train.weights[rows]
     guess = metrics.constant_guess(loss, y, weights).repeat(size, axis=0)
-    baseline = np.average(metrics.losses(loss, guess, y), weights=weights)
+    guess_losses = metrics.losses(loss, guess, y)
+    baseline = np.average(guess_losses, weights=weights)
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    ours = loop.score(replace(train, rows=rows)).figures(y)["loss"]
-    if ours < MARGIN * baseline:
-        return
+    for count, margin in ((QUICK_ROWS, 0.7), (size, MARGIN)):
+        ours = loop.score(replace(train, rows=rows[:count])).figures(y)["loss"]
+        if ours < margin * np.average(guess_losses[:count], weights=weights[:count]):
+            return
 
     x = steps.inputs(train.x[rows[: block_rows(train.x[0].size)]])
     largest = np.abs(x).max()

@@ -19,7 +19,7 @@ from jaxnet.targets import has_labels
 from jaxnet.train.dataset import Batches, Dataset
 from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
 
-CHUNK_SECONDS = 0.4
+CHUNK_SECONDS = 0.7
 
 
 class Totals(NamedTuple):

@@ -16,6 +16,7 @@ from jaxnet.forward import Params, State
 from jaxnet.layers import Targets
 from jaxnet.net import Net, row_weights
 from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
+from jaxnet.train import parts
 
 LossFunction = Callable[[Array, Targets], Array]
 """From ``(batch, n)`` logits and the batch's targets to one loss for each example."""
@@ -97,17 +98,20 @@ def step(
     rows = jnp.maximum((weights > 0).sum(), 1).astype(weights.dtype)
     key = jax.random.fold_in(current.key, current.step)
 
-    def batch_loss(params: Params) -> tuple[Array, tuple[Array, State]]:
-        logits, state = net.train_logits(
-            current.params | params, current.state, x, key, weights > 0
-        )
+    def part_loss(params: Params, part: tuple[Any, ...]) -> tuple[Array, tuple[Array, State]]:
+        x, y, weights, key = part
+        params = current.params | params
+        logits, state = net.train_logits(params, current.state, x, key, weights > 0)
         return (example_losses(net, settings, logits, y) * (weights / rows)).sum(), (logits, state)
 
     def objective(params: Params) -> Array:
-        return batch_loss(params)[0] + sum(penalties(net, settings, params)) / rows
+        loss = parts.total(lambda part: part_loss(params, part)[0], batch, size)
+        return loss + sum(penalties(net, settings, params)) / rows
 
-    params = trainable(net, current.params)
-    (loss, (logits, state)), grads = jax.value_and_grad(batch_loss, has_aux=True)(params)
+    params, batch = trainable(net, current.params), (x, y, weights, key)
+    # A user's loss may compare rows with each other.
+    size = len(weights) if settings.loss else parts.size(net, len(weights))
+    loss, logits, state, grads = parts.gradient(part_loss, params, batch, size)
     value = loss + sum(penalties(net, settings, params)) / rows
     params, opt_state = update(net, settings, current, grads, rows, value=value, value_fn=objective)
     return TrainState(params, state, opt_state, current.step + 1, current.key), Info(loss, logits)

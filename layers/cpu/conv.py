@@ -25,10 +25,10 @@ FORMS = {
 """Each form, and the order of its axes: rows (y), columns (x), depth and batch."""
 
 
-def choose(slides: Slides, batch: int, depth: int, filters: int) -> Form:
+def choose(slides: Slides, batch: int, depth: int, filters: int, pooled: bool) -> Form:
     """The fastest form for these sizes."""
     if depth < 6:
-        return "shallow patches"
+        return "shallow patches" if pooled or filters < 16 else "deep patches"
     # The work for each pixel, roughly. A change of basis mixes whole rows and columns.
     transforms = sum(slide.length for slide in slides) * (depth + filters)
     direct = math.prod(slide.window for slide in slides) * depth * filters
@@ -57,8 +57,8 @@ class TunedConv(Layer):
     def apply(self, params: Arrays, x: Array) -> Array:
         x, w, pool = as_images(x), params["w"], self.pool
         slides = self.conv.slides(x.shape[1:])
-        form = choose(slides, len(x), *w.shape[2:])
         window = pool and tiling(pool, self.conv.out_shape(x.shape[1:]))
+        form = choose(slides, len(x), w.shape[2], w.shape[3], pooled=bool(window))
         if form == "shallow patches" and (window or not pool):
             axes = "dyxb"
             y = patches.pooled(arrange(x, "byxd", axes), w, slides, window or (1, 1))

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from jaxnet import Net, optim, train
+from jaxnet.train import parts
 from tests.support.nets import (
     CLASSIFIER,
     assert_close,
@@ -42,6 +43,20 @@ def test_padding_rows_change_nothing(float64):
     padded, _ = step(CLASSIFIER, settings, start, x, y, np.arange(8) < 5)
 
     assert_close(padded.params, step(CLASSIFIER, settings, start, x[:5], y[:5])[0].params)
+
+
+def test_a_batch_taken_in_parts_gives_the_same_step(float64, monkeypatch):
+    settings, (x, y) = train.Settings(optim.SGD(0.1), l2_decay=0.1), blobs(11)
+    start = train.init(CLASSIFIER, settings, jax.random.key(0), random_params(CLASSIFIER))
+
+    def step_in_parts_of(size):
+        monkeypatch.setattr(parts, "size", lambda net, rows: size)
+        after, info = jax.jit(
+            lambda: train.step(CLASSIFIER, settings, start, x, y, np.arange(11))
+        )()
+        return after.params, info
+
+    assert_close(step_in_parts_of(4), step_in_parts_of(11))
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

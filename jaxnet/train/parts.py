@@ -1,0 +1,72 @@
+"""A large batch's gradient, added up over parts, which is faster and needs less memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnet.forward import Params, State
+from jaxnet.layers import Dropout, Layer
+from jaxnet.net import Net
+
+Batch = tuple[Any, Any, Array, Array]
+"""Inputs, targets, row weights and a random key."""
+
+
+def size(net: Net, rows: int) -> int:
+    """The rows in each part: as many as suit a CPU's cache, or an accelerator's memory."""
+    if any(type(layer).train not in (Layer.train, Dropout.train) for layer in net.layers):
+        return rows  # Such a layer may need the whole batch, as batchnorm does.
+    budget = 2**22 if jax.default_backend() == "cpu" else 2**28
+    fitting = max(8, budget // sum(math.prod(node.out_shape) for node in net.nodes))
+    return math.ceil(rows / math.ceil(rows / fitting))
+
+
+def total(loss: Callable[[Batch], Array], batch: Batch, size: int) -> Array:
+    """The sum of `loss` over the parts. Its gradient recomputes each part, to save memory."""
+    if size == len(batch[2]):
+        return loss(batch)
+    losses: Array = jax.lax.map(jax.checkpoint(loss), _split(batch, size))
+    return losses.sum()
+
+
+def gradient(
+    loss: Callable[[Params, Batch], tuple[Array, tuple[Array, State]]],
+    params: Params,
+    batch: Batch,
+    size: int,
+) -> tuple[Array, Array, State, Params]:
+    """The summed loss, the logits, the new state and the summed gradient."""
+    rows, of_part = len(batch[2]), jax.value_and_grad(loss, has_aux=True)
+    if size == rows:
+        (value, (logits, state)), grads = of_part(params, batch)
+        return value, logits, state, grads
+
+    def add(so_far: Params, part: Batch) -> tuple[Params, tuple[Array, Array]]:
+        (value, (logits, _)), grads = of_part(params, part)
+        return jax.tree.map(jnp.add, so_far, grads), (value, logits)
+
+    zeros = jax.tree.map(jnp.zeros_like, params)
+    grads, (values, logits) = jax.lax.scan(add, zeros, _split(batch, size))
+    return values.sum(), logits.reshape(-1, logits.shape[-1])[:rows], {}, grads
+
+
+def _split(batch: Batch, size: int) -> Batch:
+    """`batch` with a leading axis of parts. Padding repeats the last row, with weight 0."""
+    x, y, weights, key = batch
+    count = math.ceil(len(weights) / size)
+
+    def split(array: Any, mode: str = "edge") -> Array:
+        rest = jnp.shape(array)[1:]
+        margins = [(0, count * size - len(weights))] + [(0, 0)] * len(rest)
+        return jnp.pad(array, margins, mode).reshape(count, size, *rest)
+
+    return (
+        split(x),
+        jax.tree.map(split, y),
+        split(weights, "constant"),
+        jax.random.split(key, count),
+    )
