@@ -45,7 +45,7 @@ def gradient(
         (value, (logits, state)), grads = of_part(params, batch)
         return value, logits, state, grads
 
-    def add(so_far: Params, part: Batch) -> tuple[Params, tuple[Array, Array]]:
+    def add(so_far: Params, part: Batch) -> tuple[Params, Any]:
         (value, (logits, _)), grads = of_part(params, part)
         return jax.tree.map(jnp.add, so_far, grads), (value, logits)
 
