@@ -4,7 +4,8 @@ import sys
 
 from jaxnet import errors, layers, optim, train
 from jaxnet.ensemble import Ensemble
-from jaxnet.formats import convnetjs
+from jaxnet.ffnet import FFNet
+from jaxnet.formats import convnetjs, shark
 from jaxnet.formats.loading import load
 from jaxnet.gradcheck import check_gradients
 from jaxnet.model import Model
@@ -13,6 +14,7 @@ from jaxnet.train import Trainer, fit
 
 __all__ = [
     "Ensemble",
+    "FFNet",
     "Model",
     "Net",
     "Trainer",
@@ -23,7 +25,9 @@ __all__ = [
     "layers",
     "load",
     "optim",
+    "shark",
     "train",
 ]
 
-sys.modules["jaxnet.convnetjs"] = convnetjs  # So that `import jaxnet.convnetjs` works too.
+# So that `import jaxnet.convnetjs` works too.
+sys.modules |= {"jaxnet.convnetjs": convnetjs, "jaxnet.shark": shark}

@@ -1,6 +1,7 @@
 """From a list of defs to checked, desugared layers, and back."""
 
 import dataclasses
+import itertools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,7 @@ from jaxnet.layers import (
     Shape,
     Weighted,
     check_size,
+    types_of,
 )
 
 Def = dict[str, Any]
@@ -48,8 +50,8 @@ def parse(defs: Sequence[Mapping[str, Any]]) -> tuple[Node, ...]:
     return builder.finish()
 
 
-def unparse(nodes: Sequence[Node]) -> list[Def]:
-    """One def for each layer, without what goes without saying."""
+def unparse(nodes: Sequence[Node], *, defaults: bool = False) -> list[Def]:
+    """One def for each layer. Files spell out the `defaults`, which a later version may change."""
     defs: list[Def] = []
     counts: Counter[str] = Counter()
     for index, node in enumerate(nodes):
@@ -61,7 +63,7 @@ def unparse(nodes: Sequence[Node]) -> list[Def]:
         if index and node.inputs != (nodes[index - 1].name,):
             d["inputs"] = list(node.inputs)
         for field in dataclasses.fields(layer):
-            if (value := getattr(layer, field.name)) != field.default:
+            if (value := getattr(layer, field.name)) != field.default or defaults:
                 d[field.name] = list(value) if isinstance(value, tuple) else value
         d |= {key: value for key in ("merge", "frozen") if (value := getattr(node, key))}
         defs.append(d | {"fc": False} if isinstance(layer, Loss) else d)
@@ -104,15 +106,15 @@ def _expand(d: Def, in_shape: Shape) -> list[Layer]:
     if issubclass(cls, Loss):
         return _expand_loss(cls, d, in_shape)
     activation = d.get("activation")
+    if activation is not None:
+        check_choice("activation", activation, types_of(Activation, Maxout))
+    extra = _keys(REGISTRY[activation]) if activation else []
     for key in d:
-        extra = ["group_size"] if activation == "maxout" else []
         check_choice("key", key, [*_keys(cls), *WIRING, *SUGAR, *ADDED_BY_CONVNETJS, *extra])
     if issubclass(cls, Weighted) and activation == "relu" and d.get("bias", True):
         d = {"bias_pref": 0.1} | d
     layers = [_make(cls, d)]
-    if activation is not None:
-        choices = [name for name, kind in REGISTRY.items() if issubclass(kind, Activation | Maxout)]
-        check_choice("activation", activation, choices)
+    if activation:
         layers.append(_make(REGISTRY[activation], d))
     if "drop_prob" in d and "drop_prob" not in _keys(cls):
         layers.append(Dropout(d["drop_prob"]))
@@ -176,7 +178,9 @@ class _Builder:
         self, layer: Layer, name: Any, inputs: list[Node], merge: str | None, frozen: bool
     ) -> Node:
         self.counts[layer.type] += 1
-        name = f"{layer.type}{self.counts[layer.type]}" if name is None else name
+        if name is None:
+            numbered = (f"{layer.type}{n}" for n in itertools.count(self.counts[layer.type]))
+            name = next(free for free in numbered if free not in self.outputs)
         if not isinstance(name, str) or not name or "/" in name or not name.isprintable():
             raise DefError(f"a name must be printable text without '/', got {name!r}.")
         if name in self.outputs:
@@ -197,7 +201,7 @@ class _Builder:
     def finish(self) -> tuple[Node, ...]:
         *body, last = self.nodes
         if not isinstance(last.layer, Loss):
-            losses = [name for name, cls in REGISTRY.items() if issubclass(cls, Loss)]
+            losses = types_of(Loss)
             raise DefError(f"the last def must be a loss, one of {losses}, not {last.layer.type}.")
         used = {name for node in self.nodes for name in node.inputs}
         if unused := [node.name for node in body if node.name not in used]:

@@ -77,6 +77,24 @@ def _classification(loss: Loss, blocks: Blocks, y: np.ndarray, weights: np.ndarr
     return scores
 
 
+def _multilabel(loss: Loss, blocks: Blocks, y: np.ndarray, weights: np.ndarray) -> Scores:
+    mean_loss, exact, totals = 0.0, 0.0, np.zeros((3, loss.size))
+    for rows, logits in blocks:
+        guessed, true = logits > 0, y[rows] > 0.5
+        mean_loss += float(weights[rows] @ losses(loss, logits, y[rows].astype(float_type())))
+        exact += float(weights[rows] @ (guessed == true).all(axis=1))
+        totals += weights[rows] @ np.stack([guessed & true, guessed, true])
+    hits, predicted, actual = totals
+    per_class = _per_class(hits, predicted, actual) | {"support": (y > 0.5).sum(axis=0)}
+    return {
+        "loss": mean_loss,
+        "accuracy": exact,
+        "label_accuracy": float(1 - (predicted + actual - 2 * hits).mean()),
+        "macro_f1": float(per_class["f1"].mean()),
+        "per_class": {name: values.tolist() for name, values in per_class.items()},
+    }
+
+
 def _regression(loss: Loss, blocks: Blocks, y: Targets, weights: np.ndarray) -> Scores:
     mean, mean_loss = constant_guess(loss, y, weights), 0.0
     totals = np.zeros((4, loss.size))
@@ -106,5 +124,6 @@ def _regression(loss: Loss, blocks: Blocks, y: Targets, weights: np.ndarray) -> 
 
 _SCORERS: dict[str, Callable[[Loss, Blocks, Targets, np.ndarray], Scores]] = {
     "classification": _classification,
+    "multilabel": _multilabel,
     "regression": _regression,
 }

@@ -3,17 +3,19 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
 from jax import Array
 
+from jaxnet import surgery
 from jaxnet.blocks import block_rows, bucket, compiled, float_type, on_padded, slices
-from jaxnet.errors import DataError, DefError, check_number, check_positive
+from jaxnet.defs import unparse
+from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
 from jaxnet.forward import Params, State
-from jaxnet.layers import Loss
+from jaxnet.layers import REGISTRY, Loss
 from jaxnet.net import Net
 from jaxnet.predictor import Predictor, Saved
 from jaxnet.preprocessing import Pixels, Preprocessing, Standard
@@ -61,6 +63,34 @@ class Model(Predictor):
         steps = dataclasses.replace(self.preprocessing, pixels=Pixels(float(scale), float(offset)))
         return type(self)(self.net, self.params, self.state, steps)
 
+    def freeze(self, *names: str) -> Self:
+        """A model in which training leaves the named layers alone; all, if none is named."""
+        net = surgery.with_frozen(self.net, names, True)
+        return type(self)(net, self.params, self.state, self.preprocessing)
+
+    def unfreeze(self, *names: str) -> Self:
+        """A model in which the named layers train again; all, if none is named."""
+        net = surgery.with_frozen(self.net, names, False)
+        return type(self)(net, self.params, self.state, self.preprocessing)
+
+    def with_head(
+        self, defs: Sequence[Mapping[str, Any]], *, after: str | None = None, seed: int = 0
+    ) -> Self:
+        """A model that ends in `defs`, with random weights, and is otherwise the same.
+
+        They follow the layer named `after`; by default they replace the loss and its fc layer.
+        """
+        check_int("seed", seed, 0, 2**32 - 1)
+        net, kept = surgery.with_head(self.net, defs, after)
+        params, state = (
+            fresh | {name: old[name] for name in kept & old.keys()}
+            for fresh, old in (
+                (net.init(jax.random.key(seed)), self.params),
+                (net.init_state(), self.state),
+            )
+        )
+        return type(self)(net, params, state, dataclasses.replace(self.preprocessing, y=None))
+
     def check_inputs(self, x: Any) -> np.ndarray:
         return self.preprocessing.check(x, self.net.in_shape)
 
@@ -87,11 +117,17 @@ class Model(Predictor):
         for side, standard in (("x", steps.x), ("y", steps.y)):
             if standard:
                 arrays |= {f"standard/{side}/{k}": v for k, v in standard._asdict().items()}
-        return {"defs": self.net.defs, "columns": steps.columns, "pixels": steps.pixels}, arrays
+        defs = unparse(self.net.nodes, defaults=True)
+        return {"defs": defs, "columns": steps.columns, "pixels": steps.pixels}, arrays
 
     @classmethod
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         """The inverse of `to_saved`."""
+        if unknown := [d["type"] for d in description["defs"] if d["type"] not in REGISTRY]:
+            raise DefError(
+                f"it uses the layer type {unknown[0]!r}, which is not registered. Import the "
+                "module that defines that class, and then load again."
+            )
         groups: dict[str, dict[str, Any]] = {"params": {}, "state": {}, "standard": {}}
         for path, array in arrays.items():
             group, layer, name = path.split("/", 2)

@@ -45,7 +45,12 @@ class Predictor(abc.ABC):
     def to_saved(self) -> Saved: ...
 
     def predict(self, x: Any) -> np.ndarray:
-        """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1."""
+        """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1.
+
+        A multilabel net gives ``(rows, n)``, with 1 for each class that is likelier than not.
+        """
+        if self.loss_layer.task == "multilabel":
+            return self._collect(x, lambda outputs: (outputs > 0.5).astype(int))
         if self.loss_layer.task == "classification":
             return self._collect(x, lambda outputs: outputs.argmax(axis=1))
         return self._collect(x, lambda outputs: outputs[:, 0] if outputs.shape[1] == 1 else outputs)

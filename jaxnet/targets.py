@@ -20,6 +20,8 @@ def as_targets(loss: Loss, given: Any, rows: int, *, any_width: bool = False) ->
     if loss.task == "regression" and (pairs := _as_pairs(given)) is not None:
         dim, val = (_as_table(f"y[{key!r}]", pairs[key], rows, width=1) for key in ("dim", "val"))
         return {"dim": _as_indices("dim", dim[:, 0], loss.size), "val": val}
+    if loss.task == "multilabel" and not any_width:
+        return _as_memberships(given, rows, loss.size)
     if loss.task != "classification":
         return _as_table("y", given, rows, None if any_width else loss.size)
     y = _as_table(f"y (class indices from 0 to {loss.size - 1})", given, rows, None)
@@ -66,6 +68,16 @@ def _as_table(name: str, given: Any, rows: int, width: int | None) -> np.ndarray
         )
     check_finite(name, table, np.dtype(np.float64))
     return table
+
+
+def _as_memberships(given: Any, rows: int, size: int) -> np.ndarray:
+    y = _as_table("y", given, rows, None)
+    if y.shape[1] != size:
+        raise DataError(f"y must have a 0 or 1 for each class, ({rows}, {size}), got {y.shape}.")
+    if y.min() < 0 or y.max() > 1:
+        row, column = np.argwhere((y < 0) | (y > 1))[0]
+        raise DataError(f"y has {y[row, column]} in row {row}, column {column}, outside 0 to 1.")
+    return y.astype(np.float64) if y.dtype == bool else y
 
 
 def _as_indices(what: str, values: np.ndarray, size: int) -> np.ndarray:

@@ -1,6 +1,16 @@
 """Layers: frozen descriptions with pure `init` and `apply`. They work alone or in a `Net`."""
 
-from jaxnet.layers._activations import Activation, Linear, Relu, Sigmoid, Tanh
+from jaxnet.layers._activations import (
+    Activation,
+    FastSigmoid,
+    Gelu,
+    LeakyRelu,
+    Linear,
+    Relu,
+    Sigmoid,
+    Silu,
+    Tanh,
+)
 from jaxnet.layers._base import (
     REGISTRY,
     Arrays,
@@ -11,15 +21,16 @@ from jaxnet.layers._base import (
     check_size,
     flatten,
     register,
+    types_of,
     volume,
 )
 from jaxnet.layers._conv import Conv
 from jaxnet.layers._dense import Dense
 from jaxnet.layers._dropout import Dropout
 from jaxnet.layers._input import Input
-from jaxnet.layers._losses import SVM, Loss, Regression, Softmax, Targets
-from jaxnet.layers._normalization import LocalResponseNorm
-from jaxnet.layers._pool import Maxout, Pool
+from jaxnet.layers._losses import SVM, Huber, Loss, Multilabel, Regression, Softmax, Targets
+from jaxnet.layers._normalization import BatchNorm, LayerNorm, LocalResponseNorm
+from jaxnet.layers._pool import AveragePool, GlobalAveragePool, GlobalPool, Maxout, Pool
 from jaxnet.layers._weighted import Weighted
 from jaxnet.layers._window import Slide, Window
 
@@ -28,22 +39,33 @@ __all__ = [
     "SVM",
     "Activation",
     "Arrays",
+    "AveragePool",
+    "BatchNorm",
     "Context",
     "Conv",
     "Decay",
     "Dense",
     "Dropout",
+    "FastSigmoid",
+    "Gelu",
+    "GlobalAveragePool",
+    "GlobalPool",
+    "Huber",
     "Input",
     "Layer",
+    "LayerNorm",
+    "LeakyRelu",
     "Linear",
     "LocalResponseNorm",
     "Loss",
     "Maxout",
+    "Multilabel",
     "Pool",
     "Regression",
     "Relu",
     "Shape",
     "Sigmoid",
+    "Silu",
     "Slide",
     "Softmax",
     "Tanh",
@@ -53,5 +75,6 @@ __all__ = [
     "check_size",
     "flatten",
     "register",
+    "types_of",
     "volume",
 ]

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnet.errors import check_number
 from jaxnet.layers._base import Arrays, Layer, register
 
 
@@ -60,3 +61,48 @@ class Tanh(Activation):
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return jnp.tanh(x)
+
+
+@register("fast_sigmoid")
+@dataclass(frozen=True)
+class FastSigmoid(Activation):
+    """``x / (1 + |x|)``, from -1 to 1."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.soft_sign(x)
+
+
+@register("leaky_relu")
+@dataclass(frozen=True)
+class LeakyRelu(Activation):
+    """``x`` above 0, and ``slope * x`` elsewhere."""
+
+    slope: float = 0.01
+
+    monotone = True
+
+    def __post_init__(self) -> None:
+        check_number("slope", self.slope, 0)
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jnp.where(x > 0, x, self.slope * x)
+
+
+@register("gelu")
+@dataclass(frozen=True)
+class Gelu(Activation):
+    """``x`` times the normal distribution's cumulative probability at ``x``."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.gelu(x, approximate=False)
+
+
+@register("silu")
+@dataclass(frozen=True)
+class Silu(Activation):
+    """``x * sigmoid(x)``."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.silu(x)

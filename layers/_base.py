@@ -97,6 +97,11 @@ def register(name: str) -> Callable[[type[L]], type[L]]:
     return add
 
 
+def types_of(*kinds: type[Layer]) -> list[str]:
+    """The registered names of the layers that are one of `kinds`."""
+    return [name for name, cls in REGISTRY.items() if issubclass(cls, kinds)]
+
+
 def volume(shape: Shape) -> tuple[int, int, int]:
     """Any shape as ``(sy, sx, depth)``."""
     sy, sx, depth = (1, 1, *shape)[-3:]

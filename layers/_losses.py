@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array
 
-from jaxnet.errors import DataError, DefError, check_int
+from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
 from jaxnet.layers._base import Arrays, Layer, Shape, flatten, register
 
 Targets = Any
@@ -21,7 +22,7 @@ Targets = Any
 class Loss(Layer):
     """The last layer. `apply` turns logits into outputs, and `losses` scores them."""
 
-    task: ClassVar[Literal["classification", "regression"]]
+    task: ClassVar[Literal["classification", "multilabel", "regression"]]
     size_key: ClassVar[str]
     """The field that counts the outputs."""
     gives_probabilities: ClassVar[bool] = False
@@ -79,9 +80,18 @@ class Classifier(Loss):
 @register("softmax")
 @dataclass(frozen=True)
 class Softmax(Classifier):
-    """Outputs class probabilities ``p``. The loss is ``-log(p[y])``."""
+    """Outputs class probabilities ``p``. The loss is ``-log(p[y])``.
+
+    `label_smoothing` is the share of the target that is spread evenly over all classes.
+    """
+
+    label_smoothing: float = 0.0
 
     gives_probabilities = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("label_smoothing", self.label_smoothing, 0, below=1)
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return jax.nn.softmax(flatten(x))
@@ -91,7 +101,8 @@ class Softmax(Classifier):
         return logits
 
     def losses(self, logits: Array, y: Targets) -> Array:
-        return -(one_hot(y, logits) * jax.nn.log_softmax(logits)).sum(axis=1)
+        target = one_hot(y, logits) * (1 - self.label_smoothing) + self.label_smoothing / self.size
+        return -(target * jax.nn.log_softmax(logits)).sum(axis=1)
 
 
 @register("svm")
@@ -103,6 +114,36 @@ class SVM(Classifier):
         true = one_hot(y, logits)
         margins = logits - (true * logits).sum(axis=1, keepdims=True) + 1
         return ((1 - true) * jax.nn.relu(margins)).sum(axis=1)
+
+
+@register("multilabel")
+@dataclass(frozen=True)
+class Multilabel(Loss):
+    """Outputs a probability ``p`` for each class apart. Targets are rows of 0 and 1.
+
+    The loss sums ``-y * log(p) - (1 - y) * log(1 - p)``.
+    """
+
+    num_classes: int
+
+    task = "multilabel"
+    size_key = "num_classes"
+    gives_probabilities = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.sigmoid(flatten(x))
+
+    def logits_of(self, outputs: np.ndarray) -> np.ndarray:
+        tiny = np.finfo(outputs.dtype).tiny
+        logits: np.ndarray = np.log(outputs + tiny) - np.log(np.maximum(1 - outputs, tiny))
+        return logits
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        y = jnp.asarray(y, logits.dtype)
+        if y.shape[:1] != logits.shape[:1] or y.size != logits.size:
+            raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
+        each: Array = optax.sigmoid_binary_cross_entropy(logits, flatten(y))
+        return each.sum(axis=1)
 
 
 @register("regression")
@@ -131,3 +172,19 @@ class Regression(Loss):
 
     def losses(self, logits: Array, y: Targets) -> Array:
         return 0.5 * jnp.square(self.errors(logits, y)).sum(axis=1)
+
+
+@register("huber")
+@dataclass(frozen=True)
+class Huber(Regression):
+    """Regression that outliers sway less: beyond an error of `delta`, the loss grows linearly."""
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("delta", self.delta)
+
+    def losses(self, logits: Array, y: Targets) -> Array:
+        each: Array = optax.huber_loss(self.errors(logits, y), delta=self.delta)
+        return each.sum(axis=1)

@@ -1,11 +1,12 @@
-"""Layers that divide values by the size of their neighbours."""
+"""Layers that divide values by the size of others: in the batch, or in the same example."""
 
 from dataclasses import dataclass
 
-from jax import Array
+import jax.numpy as jnp
+from jax import Array, lax
 
-from jaxnet.errors import check_int, check_number, check_positive
-from jaxnet.layers._base import Arrays, Layer, register
+from jaxnet.errors import DefError, check_int, check_number, check_positive
+from jaxnet.layers._base import Arrays, Context, Layer, Shape, register
 from jaxnet.layers._window import Slide
 
 
@@ -35,3 +36,72 @@ class LocalResponseNorm(Layer):
         energy = sum(channels.taps(channels.pad(x * x, axis), axis))
         scale: Array = (self.k + self.alpha / self.n * energy) ** -float(self.beta)
         return x * scale
+
+
+@dataclass(frozen=True)
+class Standardizing(Layer):
+    """``(x - mean) / sqrt(var + eps) * scale + b``, with a `scale` and a `b` for each channel."""
+
+    eps: float = 1e-5
+
+    def __post_init__(self) -> None:
+        check_positive("eps", self.eps)
+
+    def init(self, key: Array, in_shape: Shape) -> Arrays:
+        return {"scale": jnp.ones(in_shape[-1]), "b": jnp.zeros(in_shape[-1])}
+
+    def standardize(self, params: Arrays, x: Array, mean: Array, var: Array) -> Array:
+        return (x - mean) * (lax.rsqrt(var + self.eps) * params["scale"]) + params["b"]
+
+
+@register("layernorm")
+@dataclass(frozen=True)
+class LayerNorm(Standardizing):
+    """Standardizes over the channels, at each position of each example."""
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        if in_shape[-1] == 1:
+            raise DefError("it standardizes over channels, which would erase an input of depth 1.")
+        return in_shape
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.standardize(params, x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True))
+
+
+@register("batchnorm")
+@dataclass(frozen=True)
+class BatchNorm(Standardizing):
+    """Standardizes each channel over the batch's real rows, or by running statistics to predict.
+
+    As in PyTorch, each batch moves the running `mean` and unbiased `var` a share `momentum` of
+    the way to its own. A batch with a single value for each channel uses them as they are.
+    """
+
+    momentum: float = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("momentum", self.momentum)
+        if self.momentum > 1:
+            raise DefError(f"momentum must be at most 1, got {self.momentum}.")
+
+    def init_state(self, in_shape: Shape) -> Arrays:
+        return {"mean": jnp.zeros(in_shape[-1]), "var": jnp.ones(in_shape[-1])}
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.standardize(params, x, params["mean"], params["var"])
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        axes, old = tuple(range(x.ndim - 1)), ctx.state
+        real = jnp.expand_dims(ctx.mask, range(1, x.ndim))
+        count = ctx.mask.sum(dtype=old["mean"].dtype) * (x[0].size // x.shape[-1])
+
+        def average(values: Array, otherwise: Array) -> Array:
+            total = jnp.where(real, values, 0).sum(axes, dtype=count.dtype)
+            return jnp.where(count > 1, total / jnp.maximum(count, 1), otherwise)
+
+        mean = average(x, old["mean"])
+        var = average(jnp.square(x - mean), old["var"])
+        seen = {"mean": mean, "var": var * jnp.where(count > 1, count / (count - 1), 1)}
+        state = {k: old[k] + self.momentum * (lax.stop_gradient(seen[k]) - old[k]) for k in old}
+        return self.standardize(params, x, mean, var), state

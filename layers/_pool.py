@@ -1,8 +1,9 @@
-"""Layers that keep one value of each group: pooling over positions, maxout over channels."""
+"""Layers that reduce each group to one value: pooling over positions, maxout over channels."""
 
 from dataclasses import dataclass
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxnet.errors import DefError, check_int
@@ -40,6 +41,45 @@ class Pool(Pooling):
         for axis, slide in enumerate(self.slides(x.shape[1:]), start=1):
             x = first_max(jnp.stack(slide.taps(slide.pad(x, axis, -jnp.inf), axis)), 0)
         return from_images(x)
+
+
+@register("avgpool")
+@dataclass(frozen=True)
+class AveragePool(Pooling):
+    """The mean of the part of each window that lies inside the image."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        x = as_images(x)
+        for axis, slide in enumerate(self.slides(x.shape[1:]), start=1):
+            starts = np.arange(slide.stops) * slide.stride - slide.before
+            inside = np.minimum(starts + slide.window, slide.length) - np.maximum(starts, 0)
+            total = jnp.stack(slide.taps(slide.pad(x, axis), axis)).sum(axis=0)
+            x = total / inside.reshape(-1, *[1] * (3 - axis)).astype(x.dtype)
+        return from_images(x)
+
+
+@register("global_avgpool")
+@dataclass(frozen=True)
+class GlobalAveragePool(Layer):
+    """Each channel's mean over the whole image."""
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        return in_shape[-1:]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return as_images(x).mean(axis=(1, 2))
+
+
+@register("global_maxpool")
+@dataclass(frozen=True)
+class GlobalPool(Layer):
+    """Each channel's maximum over the whole image, with the ties of `Pool`."""
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        return in_shape[-1:]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return first_max(first_max(as_images(x), 1), 1)
 
 
 @register("maxout")

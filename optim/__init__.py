@@ -1,10 +1,11 @@
-"""The methods of ConvNetJS's Trainer. Each works wherever an Optax optimizer does."""
+"""ConvNetJS's methods, and Rprop. Each works wherever an Optax optimizer does."""
 
 from jaxnet.optim._adam import Adam, AdamConvNetJS
 from jaxnet.optim._adaptive import Adadelta, Adagrad, Windowgrad
 from jaxnet.optim._base import Method, OptState, Scalar, Schedule
 from jaxnet.optim._decay import add_decay, decay_losses
 from jaxnet.optim._momentum import SGD, Nesterov
+from jaxnet.optim._rprop import Rprop
 
 METHODS: dict[str, type[Method]] = {
     "sgd": SGD,
@@ -14,6 +15,7 @@ METHODS: dict[str, type[Method]] = {
     "adadelta": Adadelta,
     "adam": Adam,
     "adam_convnetjs": AdamConvNetJS,
+    "rprop": Rprop,
 }
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "Method",
     "Nesterov",
     "OptState",
+    "Rprop",
     "Scalar",
     "Schedule",
     "Windowgrad",

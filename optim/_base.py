@@ -47,7 +47,9 @@ class Method:
         zeros = (jax.tree.map(jnp.zeros_like, params) for _ in range(self.num_moments))
         return OptState(jnp.zeros((), jnp.int32), tuple(zeros))
 
-    def update(self, grads: Tree, state: OptState, params: Tree = None) -> tuple[Tree, OptState]:
+    def update(
+        self, grads: Tree, state: OptState, params: Tree = None, **extras: Any
+    ) -> tuple[Tree, OptState]:
         """The steps to add to the params, and the new state."""
         scheduled = {k: v(state.updates) for k, v in vars(self).items() if callable(v)}
         now, t = dataclasses.replace(self, **scheduled), state.updates + 1

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from jaxnet import Ensemble, Model, Net
+from jaxnet import Ensemble, Model, Net, fit
 from jaxnet.errors import DataError, DefError
 from tests.support.nets import (
     CLASSIFIER,
@@ -119,3 +119,18 @@ def test_an_ensemble_averages_members_of_one_task():
     assert_close(Ensemble([a, b]).predict_proba(x), mean, 1e-6)
     with pytest.raises(DefError, match="member 1 has loss"):
         Ensemble([a, random_model(REGRESSOR)])
+
+
+def test_multilabel_scores_match_scikit_learn():
+    net = Net([inputs(4), {"type": "multilabel", "num_classes": 3}])
+    x = np.random.default_rng(0).normal(size=(300, 4))
+    y = x[:, :3] + x[:, 3:] ** 2 > 1
+    model, _ = fit(net, x, y, learning_rate=0.05)
+    scores, guess, p = model.evaluate(x, y), model.predict(x), model.predict_proba(x)
+
+    assert scores["accuracy"] == pytest.approx(metrics.accuracy_score(y, guess))
+    assert scores["label_accuracy"] == pytest.approx(1 - metrics.hamming_loss(y, guess))
+    assert scores["macro_f1"] == pytest.approx(metrics.f1_score(y, guess, average="macro"))
+    assert scores["loss"] == pytest.approx(3 * metrics.log_loss(y.ravel(), p.ravel()), rel=1e-4)
+    with pytest.raises(DataError, match="row 0, column 0"):
+        model.evaluate(x, y + 2)

@@ -13,11 +13,13 @@ from jaxnet.net import Net
 from jaxnet.targets import ClassWeight
 from jaxnet.train.diagnosis import warn_if_no_better
 from jaxnet.train.loop import Diverged, Loop
-from jaxnet.train.options import RANGES, make_settings
+from jaxnet.train.options import RANGES, is_full_batch, make_settings
 from jaxnet.train.prepare import Validation, prepare
 from jaxnet.train.progress import progress_bar
 from jaxnet.train.pure import LossFunction, TrainState
-from jaxnet.train.start import first_state, net_of
+from jaxnet.train.start import check_batch_size, first_state, net_of
+
+ALL_ROWS = 2**31 - 1
 
 History = dict[str, list[float]]
 """One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
@@ -29,8 +31,8 @@ def fit(
     y: Any,
     *,
     method: Any = "adam",
-    batch_size: int = 32,
-    epochs: int = 10,
+    batch_size: int | None = None,
+    epochs: int | None = None,
     validation: Validation = None,
     patience: int | None = None,
     sample_weight: Any = None,
@@ -48,10 +50,12 @@ def fit(
     Args:
         net_or_model: What to train.
         x: The examples, one in each row. uint8 values are pixels, and are divided by 255.
-        y: Class indices; or for regression, values or ``{"dim": indices, "val": values}``.
-        method: A name in `jaxnet.optim.METHODS`, or any Optax optimizer.
-        batch_size: The rows in each step. The last step of an epoch takes what is left.
-        epochs: The most passes over the data.
+        y: Class indices; rows of 0 and 1 for multilabel; or for regression, values or
+            ``{"dim": indices, "val": values}``.
+        method: A name in `jaxnet.optim.METHODS`, "lbfgs", or any Optax optimizer.
+        batch_size: The rows in each step: 32, or all for rprop and lbfgs. The last step of an
+            epoch takes what is left.
+        epochs: The most passes over the data: 10, or 200 for rprop and lbfgs.
         validation: A fraction of the rows to hold out, evenly from each class; or ``(x, y)``, or
             ``(x, y, sample_weight)``.
         patience: Stops after this many epochs without a lower validation loss. However the run
@@ -73,6 +77,9 @@ def fit(
     """
     for name in options:
         check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
+    full_batch = is_full_batch(method)
+    batch_size = (ALL_ROWS if full_batch else 32) if batch_size is None else batch_size
+    epochs = (200 if full_batch else 10) if epochs is None else epochs
     check_int("batch_size", batch_size)
     check_int("epochs", epochs)
     check_int("seed", seed, 0, 2**32 - 1)
@@ -92,6 +99,9 @@ def fit(
         own_loss=loss is not None,
         seed=seed,
     )
+    check_batch_size(net, batch_size)
+    if full_batch and batch_size < len(train.rows):
+        raise DefError("this method takes all rows in each step. Leave batch_size out.")
     if patience is not None:
         check_int("patience", patience, 0)
         if held is None:

@@ -83,8 +83,9 @@ class Loop:
         self, data: Dataset, order: np.ndarray, batch_size: int
     ) -> Iterator[tuple[int, Totals]]:
         """Trains on the rows in `order`. Yields each chunk's number of rows, and the totals."""
-        # A batch much larger than the data would be mostly padding.
-        batch_size = min(batch_size, max(256, 1 << (len(order) - 1).bit_length()))
+        # A batch larger than the data shrinks to one of a few sizes, which share compilations.
+        grain = max(256, 1 << max(0, len(order).bit_length() - 3))
+        batch_size = min(batch_size, -(-len(order) // grain) * grain)
         capacity = data.capacity(batch_size)
 
         def gather(start: int) -> tuple[Batches, int]:

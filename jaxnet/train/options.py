@@ -1,11 +1,14 @@
 """ConvNetJS's training options, checked, and the settings that they stand for."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
+import optax
+
 from jaxnet.errors import DefError, check_choice, check_number
-from jaxnet.optim import METHODS, Method
+from jaxnet.optim import METHODS, Rprop
 from jaxnet.train.pure import LossFunction, Settings
 
 RANGES = {
@@ -21,6 +24,13 @@ RANGES = {
 """Each option is at least the first number, and below the second."""
 
 DECAYS = ("l1_decay", "l2_decay")
+
+_lbfgs = functools.cache(optax.lbfgs)  # One object, so that fits share a compilation.
+
+
+def is_full_batch(method: Any) -> bool:
+    """Whether a method compares one step's loss with the next, and so needs all rows in each."""
+    return isinstance(method, Rprop) or (isinstance(method, str) and method in ("rprop", "lbfgs"))
 
 
 def make_settings(
@@ -51,9 +61,11 @@ def _checked(name: str, value: Any) -> Any:
     return float(value)
 
 
-def _by_name(name: str, options: Mapping[str, Any]) -> Method:
-    check_choice("method", name, METHODS)
-    fields = [field.name for field in dataclasses.fields(METHODS[name])]
-    if callable(options.get("learning_rate")) and "learning_rate" not in fields:
+def _by_name(name: str, options: Mapping[str, Any]) -> Any:
+    check_choice("method", name, [*METHODS, "lbfgs"])
+    if callable(options.get("learning_rate")) and name in ("adadelta", "rprop", "lbfgs"):
         raise DefError(f"{name} sets its own rate, so it cannot follow a schedule.")
+    if name == "lbfgs":
+        return _lbfgs()
+    fields = [field.name for field in dataclasses.fields(METHODS[name])]
     return METHODS[name](**{field: options[field] for field in fields if field in options})

@@ -122,13 +122,15 @@ def update(
 ) -> tuple[Params, Any]:
     """New params and optimizer state, from the mean gradient of `rows` examples.
 
-    `extras` go to those of Optax's optimizers that ask for more, such as line searches.
+    `extras` go to the optimizers that ask for more, such as line searches.
     """
     params = trainable(net, current.params)
     l1, l2 = settings.l1_decay / rows, settings.l2_decay / rows
     views, grads = _for_optimizer(settings, params), _for_optimizer(settings, grads)
     grads = add_decay(grads, views, trainable(net, net.decay_multipliers), l1, l2)
-    optimizer = optax.with_extra_args_support(settings.optimizer)
+    optimizer = settings.optimizer
+    if not isinstance(optimizer, Method):
+        optimizer = optax.with_extra_args_support(optimizer)
     steps, opt_state = optimizer.update(grads, current.opt_state, views, grad=grads, **extras)
     moved = jax.tree.map(lambda p, step: (p + step.reshape(p.shape)).astype(p.dtype), params, steps)
     return current.params | moved, opt_state

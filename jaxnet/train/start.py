@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxnet.errors import DefError, check_int
+from jaxnet.layers import BatchNorm
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.train.pure import Settings, TrainState, init, trainable
@@ -26,6 +27,17 @@ def net_of(start: Net | Model) -> Net:
     if not trainable(net, net.param_shapes):
         raise DefError("there is nothing to train: the net has no params, or all are frozen.")
     return net
+
+
+def check_batch_size(net: Net, batch_size: int) -> None:
+    """Refuses single examples where batchnorm would have no statistics to take."""
+    for node in net.nodes:
+        is_flat = isinstance(node.layer, BatchNorm) and len(node.in_shape) == 1
+        if is_flat and batch_size == 1 and not node.frozen:
+            raise DefError(
+                f"{node.name!r} cannot standardize one example at a time. Use fit with larger "
+                "batches, or use layernorm."
+            )
 
 
 def first_state(start: Net | Model, settings: Settings, seed: int) -> TrainState:

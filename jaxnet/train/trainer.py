@@ -18,9 +18,9 @@ from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.preprocessing import Pixels, Preprocessing
 from jaxnet.targets import as_targets
-from jaxnet.train.options import DECAYS, make_settings
+from jaxnet.train.options import DECAYS, is_full_batch, make_settings
 from jaxnet.train.pure import Settings, TrainState, all_finite, penalties, trainable, update
-from jaxnet.train.start import first_state, net_of
+from jaxnet.train.start import check_batch_size, first_state, net_of
 
 DEFAULTS = {
     "learning_rate": 0.01,
@@ -90,6 +90,9 @@ class Trainer:
         for name in options:
             check_choice("option", name, [*DEFAULTS, "method", "batch_size", "seed"])
         self._net, self._method = net_of(net_or_model), method
+        check_batch_size(self._net, 1)
+        if is_full_batch(method):
+            raise DefError("this method needs all examples at once. Use fit.")
         defaults = {k: v for k, v in DEFAULTS.items() if isinstance(method, str) or k in DECAYS}
         self._configure({"batch_size": batch_size} | defaults | options)
         self._current = first_state(net_or_model, self._settings, seed)

@@ -5,6 +5,7 @@ the output, the gradient of `x`, and those of the params.
 """
 
 import numpy as np
+from scipy.stats import norm
 
 
 def fc(layer, params, x, dy):
@@ -81,12 +82,73 @@ def tanh(layer, params, x, dy):
     return np.tanh(x), dy / np.cosh(x) ** 2, {}
 
 
+def fast_sigmoid(layer, params, x, dy):
+    return x / (1 + abs(x)), dy / (1 + abs(x)) ** 2, {}
+
+
+def leaky_relu(layer, params, x, dy):
+    slope = np.where(x > 0, 1, layer.slope)
+    return slope * x, slope * dy, {}
+
+
+def gelu(layer, params, x, dy):
+    return x * norm.cdf(x), dy * (norm.cdf(x) + x * norm.pdf(x)), {}
+
+
+def silu(layer, params, x, dy):
+    s = 1 / (1 + np.exp(-x))
+    return x * s, dy * (s + x * s * (1 - s)), {}
+
+
+def avgpool(layer, params, x, dy):
+    y, dx = np.zeros_like(dy), np.zeros_like(x)
+    for out, cells in windows(layer, x, dy):
+        for _, _, *at in cells:
+            y[out] += x[*at] / len(cells)
+            dx[*at] += dy[out] / len(cells)
+    return y, dx, {}
+
+
+def global_avgpool(layer, params, x, dy):
+    count = x.shape[0] * x.shape[1]
+    return x.sum(axis=(0, 1)) / count, np.zeros_like(x) + dy / count, {}
+
+
+def global_maxpool(layer, params, x, dy):
+    dx = np.zeros_like(x)
+    for channel in range(x.shape[2]):
+        cells = [(row, column, channel) for column, row in np.ndindex(x.shape[1], x.shape[0])]
+        dx[max(cells, key=x.__getitem__)] = dy[channel]
+    return x.max(axis=(0, 1)), dx, {}
+
+
+def standardized(layer, params, x, dy, over):
+    def mean(values):
+        return values.mean(axis=over, keepdims=True)
+
+    std = np.sqrt(mean((x - mean(x)) ** 2) + layer.eps)
+    z, dz, others = (x - mean(x)) / std, dy * params["scale"], tuple(range(x.ndim - 1))
+    grads = {"scale": (dy * z).sum(axis=others), "b": dy.sum(axis=others)}
+    return z * params["scale"] + params["b"], (dz - mean(dz) - z * mean(dz * z)) / std, grads
+
+
+def layernorm(layer, params, x, dy):
+    return standardized(layer, params, x, dy, over=-1)
+
+
+def batchnorm(layer, params, x, dy):
+    """This one takes a whole batch, in training."""
+    return standardized(layer, params, x, dy, over=tuple(range(x.ndim - 1)))
+
+
 # A loss takes the layer, the logits and the target. It returns the loss and the logits' gradient.
 
 
 def softmax(layer, logits, label):
     p = np.exp(logits) / np.exp(logits).sum()
-    return -np.log(p[label]), p - np.eye(len(p))[label]
+    target = np.full(len(p), layer.label_smoothing / len(p))
+    target[label] += 1 - layer.label_smoothing
+    return -target @ np.log(p), p - target
 
 
 def svm(layer, scores, label):
@@ -97,3 +159,14 @@ def svm(layer, scores, label):
 
 def regression(layer, values, target):
     return ((values - target) ** 2).sum() / 2, values - target
+
+
+def huber(layer, values, target):
+    error, delta = values - target, layer.delta
+    each = np.where(abs(error) <= delta, error**2 / 2, delta * (abs(error) - delta / 2))
+    return each.sum(), np.clip(error, -delta, delta)
+
+
+def multilabel(layer, logits, target):
+    p = 1 / (1 + np.exp(-logits))
+    return -np.log(np.where(target, p, 1 - p)).sum(), p - target

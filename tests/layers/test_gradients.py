@@ -30,10 +30,21 @@ LAYERS = [
     (layers.Relu(), (2, 3, 4)),
     (layers.Sigmoid(), (5,)),
     (layers.Tanh(), (5,)),
+    (layers.FastSigmoid(), (5,)),
+    (layers.LeakyRelu(0.2), (5,)),
+    (layers.Gelu(), (5,)),
+    (layers.Silu(), (5,)),
+    (layers.AveragePool(sx=3, sy=2, stride=2, pad=1), (4, 5, 2)),
+    (layers.GlobalAveragePool(), (4, 5, 2)),
+    (layers.GlobalPool(), (4, 5, 2)),
+    (layers.LayerNorm(), (2, 3, 4)),
 ]
 LOSSES = [
     (layers.Softmax(4), [0, 3, 1]),
+    (layers.Softmax(4, label_smoothing=0.2), [0, 3, 1]),
     (layers.SVM(4), [0, 3, 1]),
+    (layers.Multilabel(4), np.arange(12).reshape(3, 4) % 3 // 2),
+    (layers.Huber(4, delta=0.8), np.arange(12).reshape(3, 4) / 4),
     (layers.Regression(4), np.arange(12).reshape(3, 4) / 4),
 ]
 
@@ -73,11 +84,26 @@ def test_a_loss_matches_its_manual_gradient(loss, y):
     assert_close(backward(np.ones(3))[0], np.array([grad for _, grad in by_hand]))
 
 
+@pytest.mark.parametrize("in_shape", [(4,), (2, 3, 4)])
+def test_batchnorm_matches_its_manual_backward_pass_whatever_pads_the_batch(in_shape):
+    rng, layer = np.random.default_rng(0), layers.BatchNorm()
+    x, dy = rng.normal(size=(2, 7, *in_shape))
+    x[5:], dy[5:] = 1e6, 0
+    params = {"scale": rng.normal(size=4), "b": rng.normal(size=4)}
+    ctx = layers.Context(jax.random.key(0), layer.init_state(in_shape), np.arange(7) < 5)
+
+    y, backward = jax.vjp(jax.jit(lambda params, x: layer.train(params, x, ctx)[0]), params, x)
+    grads, dx = backward(dy)
+
+    assert_close((y[:5], dx[:5], grads), manual.batchnorm(layer, params, x[:5], dy[:5]))
+    assert not dx[5:].any()
+
+
 def test_every_built_in_layer_is_covered():
     built_in = {
         name for name, cls in layers.REGISTRY.items() if cls.__module__.startswith("jaxnet")
     }
-    assert {layer.type for layer, _ in LAYERS + LOSSES} == built_in - {"input"}
+    assert {layer.type for layer, _ in LAYERS + LOSSES} == built_in - {"input", "batchnorm"}
 
 
 def full_of_ties(seed, shape):
@@ -95,6 +121,10 @@ def test_a_pool_tie_goes_to_the_lowest_x_and_then_the_lowest_y(sx, sy, stride, p
 @given(st.integers(1, 5), st.integers(5, 11), st.integers(0, 9))
 def test_a_maxout_tie_goes_to_the_first_channel(group_size, depth, seed):
     assert_matches_manual(layers.Maxout(group_size), full_of_ties(seed, (2, 3, depth)))
+
+
+def test_a_global_pool_has_the_same_ties():
+    assert_matches_manual(layers.GlobalPool(), full_of_ties(0, (4, 5, 6)))
 
 
 def test_dropout_passes_gradient_only_through_survivors_and_keeps_the_mean():

@@ -56,3 +56,12 @@ def test_decay_has_its_multipliers_and_no_l1_gradient_at_zero():
     assert_close(optim.add_decay(zeros, params, multipliers, 0.1, 0.01), expected)
     assert_close(jax.grad(lambda params: sum(losses(params)))(params), expected)
     assert_close(losses(params), (1.0, 0.195))
+
+
+def test_rprop_grows_shrinks_and_takes_back_a_step_that_made_things_worse():
+    optimizer, steps = optim.Rprop(0.1), []
+    state = optimizer.init(np.zeros(2))
+    for grads, value in [([3, 1], 5), ([2, -1], 4), ([-9, -1], 6), ([-1, 0], 3)]:
+        step, state = optimizer.update(np.array(grads, float), state, value=value)
+        steps.append(step)
+    assert_close(np.array(steps), np.array([[-0.1, -0.1], [-0.12, 0], [0.12, 0.05], [0.06, 0]]))

@@ -31,5 +31,9 @@ def test_what_convnetjs_refuses_is_refused(case):
 
 @each_case("convnetjs_desugar", status="invalid_but_accepted")
 def test_the_nonsense_that_convnetjs_accepts_is_refused(case):
+    # The case of an unknown activation names gelu, which is known here.
+    defs = [
+        d | {"activation": "gleu"} if d.get("activation") == "gelu" else d for d in case["defs"]
+    ]
     with pytest.raises(DefError):
-        Net(case["defs"])
+        Net(defs)

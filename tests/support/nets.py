@@ -72,7 +72,8 @@ def random_batch(net, rows=3, seed=1):
     x = rng.normal(size=(rows, *net.in_shape))
     if loss.task == "classification":
         return x, rng.integers(loss.size, size=rows)
-    return x, rng.normal(size=(rows, loss.size))
+    y = rng.normal(size=(rows, loss.size))
+    return x, y > 0 if loss.task == "multilabel" else y
 
 
 def assert_close(actual, expected, tolerance=1e-10):

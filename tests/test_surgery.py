@@ -1,0 +1,46 @@
+import numpy as np
+import optax
+import pytest
+
+import jaxnet
+from jaxnet import Net, Trainer, fit
+from jaxnet.errors import DefError
+from tests.support.nets import assert_same, blobs, fc, inputs, random_model, regression, softmax
+
+NET = Net([inputs(4), fc(6), {"type": "batchnorm", "activation": "tanh"}, softmax(3)])
+
+
+@pytest.mark.parametrize(
+    "method", [optax.adamw(0.05, weight_decay=0.1), "lbfgs"], ids=["adamw", ""]
+)
+def test_frozen_layers_keep_their_bits(method):
+    before = random_model(NET).freeze("fc1", "batchnorm1")
+    after, _ = fit(before, *blobs(), method=method, l1_decay=0.1, l2_decay=0.1, epochs=5)
+    assert_same(after.state, before.state)
+    assert_same(after.params | {"fc2": {}}, before.params | {"fc2": {}})
+    assert (after.params["fc2"]["w"] != before.params["fc2"]["w"]).all()
+
+
+def test_a_trainer_leaves_frozen_layers_alone_and_refuses_batchnorm_on_single_rows():
+    before = random_model(NET).freeze().unfreeze("fc2")
+    trainer = Trainer(before, l2_decay=0.1)
+    trainer.train(np.ones(4), 1)
+    assert_same(trainer.model.params["fc1"], before.params["fc1"])
+    with pytest.raises(DefError, match="'batchnorm1' cannot standardize one example"):
+        Trainer(before.unfreeze())
+
+
+def test_a_new_head_keeps_the_body_and_running_statistics_are_saved(tmp_path):
+    x, y = blobs()
+    model, _ = fit(NET, x, y, learning_rate=0.05, standardize=True)
+    headed = model.freeze().with_head([regression(2)])
+    headed.save(tmp_path / "model")
+
+    assert np.abs(model.state["batchnorm1"]["mean"]).max() > 0
+    assert_same(jaxnet.load(tmp_path / "model").state, model.state)
+    assert_same(headed.params["fc1"], model.params["fc1"])
+    assert [node.name for node in headed.net.nodes if node.frozen] == ["fc1", "batchnorm1"]
+    assert headed.predict(x).shape == (200, 2)
+    assert list(model.with_head([softmax(5)], after="fc1").net.param_shapes) == ["fc1", "fc2"]
+    with pytest.raises(DefError, match="Did you mean 'fc1'"):
+        model.freeze("fc_1")
