@@ -4,7 +4,7 @@ import argparse
 from importlib.metadata import version
 
 from benchmarks.race import print_header, print_row, race
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import OTHERS, WORKLOADS
 
 OURS = {"jaxnet": "with_jaxnet:fit"}
 PEERS = {
@@ -17,7 +17,7 @@ PEERS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, *OTHERS])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--calls", type=int, default=5, help="timed calls for each library")
     args = parser.parse_args()
@@ -26,7 +26,7 @@ def main() -> None:
     print(f"jax {version('jax')}. Thousands of examples a second (and seconds to compile).\n")
     print_header("Workload", *makers, "Over the fastest peer", "Our peak MB")
     for name in args.workloads:
-        work = WORKLOADS[name]
+        work = (WORKLOADS | OTHERS)[name]
         results = race(makers, (work,), args.calls)
         cells = [f"{work.rows / r.seconds / 1000:.3g} ({r.warm_up:.1f})" for r in results.values()]
         ratio = min(results[peer].seconds for peer in args.peers) / results["jaxnet"].seconds

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxnet import FFNet
+
 Def = dict[str, Any]
 NUM_CLASSES = 10
 
@@ -51,6 +53,28 @@ MNIST = [conv(5, 8), pool(2), conv(5, 16), pool(3)]
 CIFAR = [conv(5, 16), pool(2), conv(5, 20), pool(2), conv(5, 20), pool(2)]
 VGG = [conv(3, 32), conv(3, 32), pool(2), conv(3, 64), conv(3, 64), pool(2), fc(128)]
 
+
+def normed(filters: int, name: str, **options: Any) -> list[Def]:
+    plain = {"type": "conv", "sx": 3, "filters": filters, "pad": "same", "bias": False}
+    return [plain | options, {"type": "batchnorm", "name": name, "activation": "relu"}]
+
+
+def added(*names: str) -> Def:
+    return {"inputs": list(names), "merge": "sum"}
+
+
+RESIDUAL = [
+    *normed(16, "stem"),
+    pool(2) | {"name": "half"},
+    *normed(16, "a1"),
+    *normed(16, "a2"),
+    *normed(32, "quarter", stride=2, **added("half", "a2")),
+    *normed(32, "b1"),
+    *normed(32, "b2"),
+    {"type": "avgpool", "sx": 3, **added("quarter", "b2")},
+]
+FULL = FFNet([64, 48, 32, 16], output="tanh", connections="full").defs[1:-1]
+
 WORKLOADS = {
     "tiny": Workload((16,), [fc(20), fc(20), fc(20)], "sgd", 5, 25_000),
     "small": Workload((576,), [fc(20), fc(20)], "adadelta", 8, 24_000),
@@ -60,3 +84,27 @@ WORKLOADS = {
     "cifar64": Workload((32, 32, 3), CIFAR, "adadelta", 64, 3_840),
     "vgg": Workload((32, 32, 3), VGG, "adam", 64, 1_920),
 }
+LRN = {"type": "lrn", "k": 2, "n": 3, "alpha": 0.1, "beta": 0.75}
+DROPOUT = {"type": "dropout", "drop_prob": 0.3}
+MAXOUT = {"activation": "maxout"}
+
+OTHERS = {
+    "residual": Workload((28, 28, 1), RESIDUAL, "adam", 64, 3_200),
+    "ffnet": Workload((64,), FULL, "adam", 32, 64_000),
+    "online": Workload((100,), [fc(64), fc(32)], "sgd", 1, 4_000),
+    "dropout": Workload((300,), [fc(256), DROPOUT, fc(128), DROPOUT], "adam", 64, 32_000),
+    "normed": Workload((50,), [fc(128), {"type": "batchnorm"}, fc(128)], "adam", 512, 128_000),
+    "maxout": Workload((21, 21, 2), [conv(4, 16, pad=0, **MAXOUT), pool(2)], "sgd", 32, 12_800),
+    "alex": Workload(
+        (35, 35, 3),
+        [conv(7, 24, stride=2), LRN, pool(3, 2), conv(3, 32), pool(3, 2), fc(64)],
+        "sgd",
+        48,
+        4_800,
+    ),
+    "strip": Workload((12, 70, 1), [conv(3, 12), pool(2), conv(5, 24), pool(2)], "adam", 16, 4_800),
+    "strided": Workload(
+        (40, 30, 3), [conv(3, 16, stride=2), conv(3, 32, stride=2), conv(1, 16)], "adam", 256, 7_680
+    ),
+}
+"""Nets of other kinds and shapes, to show whether the speed carries over."""

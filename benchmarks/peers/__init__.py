@@ -3,6 +3,33 @@
 A training job is one shuffled epoch, from NumPy arrays to finished weights.
 """
 
-from collections.abc import Callable
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from benchmarks.workloads import Workload
+from jaxnet import Net
+from jaxnet.graph import Node
 
 Job = Callable[[], object]
+
+
+def body(work: Workload) -> tuple[Node, ...]:
+    """The layers between the input and the loss, for a peer to translate."""
+    return Net(work.defs).nodes[1:-1]
+
+
+def margin(node: Node) -> int:
+    """One margin for all sides, as peers have it. It gives the same output size as ours."""
+    return max(slide.after for slide in node.layer.slides(node.in_shape))
+
+
+def wired(nodes: Sequence[Node], layers: Sequence[Callable], x: Any, concat: Callable) -> Any:
+    """Runs a peer's `layers` as `nodes` are wired."""
+    outputs = {"input1": x}
+    for node, layer in zip(nodes, layers, strict=True):
+        sources = [outputs[name] for name in node.inputs]
+        x = concat(sources) if node.merge == "concat" else functools.reduce(operator.add, sources)
+        outputs[node.name] = x = layer(x)
+    return x

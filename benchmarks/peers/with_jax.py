@@ -1,6 +1,7 @@
 """The step that a JAX user writes by hand: stock operations and Optax, jitted and donating."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,8 +10,10 @@ import numpy as np
 import optax
 from jax import lax
 
-from benchmarks.peers import Job
-from benchmarks.workloads import NUM_CLASSES, Def, Workload
+from benchmarks.peers import Job, body, margin, wired
+from benchmarks.workloads import Workload
+from jaxnet import Net
+from jaxnet.graph import Node
 
 OPTIMIZERS = {
     "sgd": optax.sgd(0.01, momentum=0.9),
@@ -19,45 +22,55 @@ OPTIMIZERS = {
 }
 
 
-def apply(d: Def, params: Any, x: jax.Array) -> jax.Array:
-    if d["type"] == "pool":
-        window, strides = (1, d["sx"], d["sx"], 1), (1, d["stride"], d["stride"], 1)
-        return lax.reduce_window(x, -jnp.inf, lax.max, window, strides, "VALID")
-    w, b = params
-    if d["type"] == "conv":
-        strides, padding, axes = [d["stride"]] * 2, [(d["pad"],) * 2] * 2, ("NHWC", "HWIO", "NHWC")
-        x = lax.conv_general_dilated(x, w, strides, padding, dimension_numbers=axes) + b
-    else:
-        x = x.reshape(len(x), -1) @ w + b
-    return jax.nn.relu(x) if "activation" in d else x
-
-
-def init(d: Def, x: jax.Array) -> Any:
-    if d["type"] == "pool":
-        return None
-    is_conv = d["type"] == "conv"
-    shape = (
-        (d["sx"], d["sx"], x.shape[-1], d["filters"]) if is_conv else (x[0].size, d["num_neurons"])
-    )
-    return jax.nn.initializers.lecun_normal()(jax.random.key(0), shape), jnp.zeros(shape[-1])
+def stock(node: Node, params: Any, x: jax.Array, key: Any = None) -> jax.Array:
+    """One layer in training mode. Batchnorm is spared its running statistics."""
+    layer = node.layer
+    match layer.type:
+        case "fc":
+            return x.reshape(len(x), -1) @ params["w"] + params["b"]
+        case "conv":
+            strides, padding = [layer.stride] * 2, [(margin(node),) * 2] * 2
+            axes = ("NHWC", "HWIO", "NHWC")
+            x = lax.conv_general_dilated(x, params["w"], strides, padding, dimension_numbers=axes)
+            return x + params.get("b", 0)
+        case "pool" | "avgpool":
+            window = (1, layer.sx, layer.sx, 1), (1, layer.stride, layer.stride, 1), "VALID"
+            if layer.type == "pool":
+                return lax.reduce_window(x, -jnp.inf, lax.max, *window)
+            return lax.reduce_window(x, 0.0, lax.add, *window) / layer.sx**2
+        case "batchnorm":
+            return jax.nn.standardize(x, tuple(range(x.ndim - 1))) * params["scale"] + params["b"]
+        case "lrn":
+            energy = lax.reduce_window(x * x, 0.0, lax.add, (1, 1, 1, layer.n), (1,) * 4, "SAME")
+            return x * (layer.k + layer.alpha / layer.n * energy) ** -layer.beta
+        case "dropout":
+            keep = 1 - layer.drop_prob
+            return jnp.where(jax.random.bernoulli(key, keep, x.shape), x / keep, 0)
+        case "maxout":
+            return x.reshape(*x.shape[:-1], -1, layer.group_size).max(-1)
+    return getattr(jax.nn, layer.type)(x)
 
 
 def step_by_step(work: Workload) -> Job:
-    defs = [*work.hidden, {"type": "fc", "num_neurons": NUM_CLASSES}]
-    optimizer = OPTIMIZERS[work.method]
-    start, probe = [], jnp.zeros((1, *work.shape))
-    for d in defs:
-        start.append(init(d, probe))
-        probe = apply(d, start[-1], probe)
+    nodes, optimizer = body(work), OPTIMIZERS[work.method]
+    start = Net(work.defs).init(jax.random.key(0))
 
-    def loss(params: Any, x: jax.Array, y: jax.Array) -> jax.Array:
-        for d, layer_params in zip(defs, params, strict=True):
-            x = apply(d, layer_params, x)
-        return optax.softmax_cross_entropy_with_integer_labels(x, y).mean()
+    def loss(params: Any, x: jax.Array, y: jax.Array, i: int) -> jax.Array:
+        keys = jax.random.split(jax.random.key(i), len(nodes))
+        layers = [
+            functools.partial(stock, node, params.get(node.name), key=key)
+            for node, key in zip(nodes, keys, strict=True)
+        ]
+        logits = wired(nodes, layers, x, lambda parts: jnp.concatenate(parts, -1))
+        return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
 
+    return stepping(work, start, optimizer, loss)
+
+
+def stepping(work: Workload, start: Any, optimizer: Any, loss: Callable) -> Job:
     @functools.partial(jax.jit, donate_argnums=(0, 1))
-    def step(params: Any, opt_state: Any, x: jax.Array, y: jax.Array) -> Any:
-        updates, opt_state = optimizer.update(jax.grad(loss)(params, x, y), opt_state, params)
+    def step(params: Any, opt_state: Any, x: jax.Array, y: jax.Array, i: int) -> Any:
+        updates, opt_state = optimizer.update(jax.grad(loss)(params, x, y, i), opt_state, params)
         return optax.apply_updates(params, updates), opt_state
 
     def train(x: np.ndarray, y: np.ndarray) -> object:
@@ -67,7 +80,7 @@ def step_by_step(work: Workload) -> Job:
         x, y = x[order], y[order].astype(np.int32)
         for i in range(0, len(x), work.batch_size):
             rows = slice(i, i + work.batch_size)
-            params, opt_state = step(params, opt_state, x[rows], y[rows])
+            params, opt_state = step(params, opt_state, x[rows], y[rows], i)
         return jax.block_until_ready(params)
 
     return functools.partial(train, *work.data())

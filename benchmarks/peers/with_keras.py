@@ -1,12 +1,15 @@
 """Keras on its JAX backend, with many steps per call where that is faster."""
 
 import functools
+from collections.abc import Callable
 
 import keras
 import numpy as np
 
-from benchmarks.peers import Job
-from benchmarks.workloads import NUM_CLASSES, Def, Workload
+from benchmarks.peers import Job, body, wired
+from benchmarks.peers.with_jax import stock
+from benchmarks.workloads import Workload
+from jaxnet.graph import Node
 
 OPTIMIZERS = {
     "sgd": lambda: keras.optimizers.SGD(0.01, momentum=0.9),
@@ -15,19 +18,34 @@ OPTIMIZERS = {
 }
 
 
-def layers(d: Def) -> list[keras.Layer]:
-    if d["type"] == "pool":
-        return [keras.layers.MaxPool2D(d["sx"], d["stride"])]
-    if d["type"] == "conv":
-        padding = "same" if d["pad"] else "valid"
-        return [keras.layers.Conv2D(d["filters"], d["sx"], d["stride"], padding, activation="relu")]
-    return [keras.layers.Flatten(), keras.layers.Dense(d["num_neurons"], activation="relu")]
+def translate(node: Node) -> Callable:
+    layer, kinds = node.layer, keras.layers
+    match layer.type:
+        case "fc":
+            return lambda x: kinds.Dense(layer.num_neurons)(kinds.Flatten()(x))
+        case "conv":
+            padding = "same" if layer.pad else "valid"
+            return kinds.Conv2D(layer.filters, layer.sx, layer.stride, padding, use_bias=layer.bias)
+        case "pool" | "avgpool":
+            pool = kinds.MaxPool2D if layer.type == "pool" else kinds.AveragePooling2D
+            return pool(layer.sx, layer.stride)
+        case "batchnorm":
+            return kinds.BatchNormalization()
+        case "dropout":
+            return kinds.Dropout(layer.drop_prob)
+        case "lrn" | "maxout":  # Keras has neither.
+            return kinds.Lambda(functools.partial(stock, node, None), node.out_shape)
+    return kinds.Activation(layer.type)
+
+
+def build(work: Workload) -> keras.Model:
+    nodes, x = body(work), keras.Input(work.shape)
+    layers = [translate(node) for node in nodes]
+    return keras.Model(x, wired(nodes, layers, x, lambda parts: keras.ops.concatenate(parts, -1)))
 
 
 def fit(work: Workload) -> Job:
-    hidden = [layer for d in work.hidden for layer in layers(d)]
-    head = [keras.layers.Flatten(), keras.layers.Dense(NUM_CLASSES)]
-    model = keras.Sequential([keras.Input(work.shape), *hidden, *head])
+    model = build(work)
     model.compile(
         OPTIMIZERS[work.method](),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),

@@ -1,13 +1,15 @@
 """PyTorch at its best on a CPU: channels last, fused or foreach optimizers, no DataLoader."""
 
 import functools
+import math
 
 import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.peers import Job
-from benchmarks.workloads import NUM_CLASSES, Def, Workload
+from benchmarks.peers import Job, body, margin, wired
+from benchmarks.workloads import Workload
+from jaxnet.graph import Node
 
 OPTIMIZERS = {
     "sgd": lambda params: torch.optim.SGD(params, lr=0.01, momentum=0.9, fused=True),
@@ -16,12 +18,48 @@ OPTIMIZERS = {
 }
 
 
-def modules(d: Def) -> list[nn.Module]:
-    if d["type"] == "pool":
-        return [nn.MaxPool2d(d["sx"], d["stride"])]
-    if d["type"] == "conv":
-        return [nn.LazyConv2d(d["filters"], d["sx"], d["stride"], d["pad"]), nn.ReLU(inplace=True)]
-    return [nn.Flatten(), nn.LazyLinear(d["num_neurons"]), nn.ReLU(inplace=True)]
+class Maxout(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return torch.maximum(x[:, 0::2], x[:, 1::2])
+
+
+def modules(node: Node) -> list[nn.Module]:
+    layer, depth = node.layer, node.in_shape[-1]
+    match layer.type:
+        case "fc":
+            linear = nn.Linear(math.prod(node.in_shape), layer.num_neurons)
+            return [linear] if len(node.in_shape) == 1 else [nn.Flatten(), linear]
+        case "conv":
+            sizes = depth, layer.filters, layer.sx, layer.stride, margin(node)
+            return [nn.Conv2d(*sizes, bias=layer.bias)]
+        case "pool" | "avgpool":
+            return [
+                (nn.MaxPool2d if layer.type == "pool" else nn.AvgPool2d)(layer.sx, layer.stride)
+            ]
+        case "batchnorm":
+            return [(nn.BatchNorm1d if len(node.in_shape) == 1 else nn.BatchNorm2d)(depth)]
+        case "lrn":
+            return [nn.LocalResponseNorm(layer.n, layer.alpha, layer.beta, layer.k)]
+        case "dropout":
+            return [nn.Dropout(layer.drop_prob)]
+    return [{"relu": nn.ReLU(inplace=True), "tanh": nn.Tanh(), "maxout": Maxout()}[layer.type]]
+
+
+class Graph(nn.Module):
+    def __init__(self, nodes: tuple[Node, ...]) -> None:
+        super().__init__()
+        self.nodes = nodes
+        self.layers = nn.ModuleList(nn.Sequential(*modules(node)) for node in nodes)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return wired(self.nodes, self.layers, x, lambda parts: torch.cat(parts, dim=1))
+
+
+def build(work: Workload) -> nn.Module:
+    nodes = body(work)
+    is_chain = not any(node.merge for node in nodes)
+    model = nn.Sequential(*(m for n in nodes for m in modules(n))) if is_chain else Graph(nodes)
+    return model.to(memory_format=torch.channels_last)
 
 
 def as_tensor(x: np.ndarray) -> torch.Tensor:
@@ -30,10 +68,7 @@ def as_tensor(x: np.ndarray) -> torch.Tensor:
 
 
 def eager(work: Workload, *, compile: bool = False) -> Job:
-    hidden = [module for d in work.hidden for module in modules(d)]
-    model = nn.Sequential(*hidden, nn.Flatten(), nn.LazyLinear(NUM_CLASSES))
-    model(as_tensor(np.zeros((2, *work.shape), np.float32)))  # Fixes the lazy sizes.
-    model = model.to(memory_format=torch.channels_last)
+    model = build(work)
     optimizer = OPTIMIZERS[work.method](model.parameters())
 
     def loss(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
