@@ -10,27 +10,26 @@ from jaxnet.errors import warn
 from jaxnet.train.dataset import Dataset
 from jaxnet.train.loop import Loop
 
-QUICK_ROWS, SAMPLE_ROWS = 128, 1024
+FEWEST_ROWS, MOST_ROWS = 128, 1024
 MARGIN = 0.995
 """A loss must be below this share of a constant guess's to count as better."""
 
 
-def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float) -> None:
+def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float, rows_seen: int) -> None:
     """Compares the fit with a constant guess, on a sample of the training rows."""
     loss, steps = loop.net.loss_layer, loop.steps
-    size = min(SAMPLE_ROWS, block_rows(loss.size), len(train.rows))
+    affordable = max(FEWEST_ROWS, rows_seen // 16)  # So that the check never slows a fit much.
+    size = min(MOST_ROWS, affordable, block_rows(loss.size), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
     y, weights = steps.targets(take(train.y, rows)), train.weights[rows]
     guess = metrics.constant_guess(loss, y, weights).repeat(size, axis=0)
-    guess_losses = metrics.losses(loss, guess, y)
-    baseline = np.average(guess_losses, weights=weights)
+    baseline = np.average(metrics.losses(loss, guess, y), weights=weights)
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    for count, margin in ((QUICK_ROWS, 0.7), (size, MARGIN)):
-        ours = loop.score(replace(train, rows=rows[:count])).figures(y)["loss"]
-        if ours < margin * np.average(guess_losses[:count], weights=weights[:count]):
-            return
+    ours = loop.score(replace(train, rows=rows)).figures(y)["loss"]
+    if ours < MARGIN * baseline:
+        return
 
     x = steps.inputs(train.x[rows[: block_rows(train.x[0].size)]])
     largest = np.abs(x).max()

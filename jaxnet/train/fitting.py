@@ -135,7 +135,7 @@ def fit(
                     break
         loop.current = best or loop.current
         if loss is None:
-            warn_if_no_better(loop, train, history["loss"][best_epoch - 1])
+            warn_if_no_better(loop, train, history["loss"][best_epoch - 1], epoch * len(order))
         return model_at(loop.current), history
     except Diverged as failure:
         raise DivergenceError(failure.args[0], model_at(loop.current), history) from None
