@@ -37,9 +37,12 @@ def constant_guess(loss: Loss, y: Targets, weights: np.ndarray) -> np.ndarray:
     return loss.logits_of(mean[None])
 
 
-def score(loss: Loss, blocks: Blocks, y: Targets, weights: np.ndarray) -> Scores:
+def score(loss: Loss, blocks: Blocks, y: Targets, weights: np.ndarray, favour: Any = 1) -> Scores:
     """The weighted scores of the logits in `blocks` against the checked targets `y`."""
-    return _SCORERS[loss.task](loss, blocks, y, weights / weights.sum())
+    weights = weights / weights.sum()
+    if loss.task == "classification":
+        return _classification(loss, blocks, y, weights, favour)
+    return (_multilabel if loss.task == "multilabel" else _regression)(loss, blocks, y, weights)
 
 
 def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -55,22 +58,28 @@ def _per_class(
     return {"precision": _ratio(hits, predicted), "recall": _ratio(hits, actual), "f1": f1}
 
 
-def _classification(loss: Loss, blocks: Blocks, y: np.ndarray, weights: np.ndarray) -> Scores:
-    size, mean_loss, guesses = loss.size, 0.0, np.empty_like(y)
-    for rows, logits in blocks:
-        mean_loss += float(weights[rows] @ losses(loss, logits, y[rows]))
-        guesses[rows] = logits.argmax(axis=1)
+def of_guesses(y: np.ndarray, guesses: np.ndarray, weights: np.ndarray, size: int) -> Scores:
+    """The scores that need only each row's chosen class."""
     weights = weights / weights.max()  # Equal weights then count exactly.
     hits = np.bincount(y, weights * (guesses == y), size)
     predicted, actual = np.bincount(guesses, weights, size), np.bincount(y, weights, size)
     per_class = _per_class(hits, predicted, actual) | {"support": np.bincount(y, minlength=size)}
-    scores = {
-        "loss": mean_loss,
+    return {
         "accuracy": float(hits.sum() / actual.sum()),
         "balanced_accuracy": float(per_class["recall"][actual > 0].mean()),
         "macro_f1": float(per_class["f1"][predicted + actual > 0].mean()),
         "per_class": {name: values.tolist() for name, values in per_class.items()},
     }
+
+
+def _classification(
+    loss: Loss, blocks: Blocks, y: np.ndarray, weights: np.ndarray, favour: Any
+) -> Scores:
+    size, mean_loss, guesses = loss.size, 0.0, np.empty_like(y)
+    for rows, logits in blocks:
+        mean_loss += float(weights[rows] @ losses(loss, logits, y[rows]))
+        guesses[rows] = (logits + np.log(favour)).argmax(axis=1)
+    scores = {"loss": mean_loss} | of_guesses(y, guesses, weights, size)
     if size <= MAX_CONFUSION:
         pairs = np.bincount(y * size + guesses, minlength=size * size)
         scores["confusion"] = pairs.reshape(size, size).tolist()
@@ -120,10 +129,3 @@ def _regression(loss: Loss, blocks: Blocks, y: Targets, weights: np.ndarray) -> 
         "r2": float(r2[counts > 0].mean()),
         "per_output": {name: values.tolist() for name, values in per_output.items()},
     }
-
-
-_SCORERS: dict[str, Callable[[Loss, Blocks, Targets, np.ndarray], Scores]] = {
-    "classification": _classification,
-    "multilabel": _multilabel,
-    "regression": _regression,
-}

@@ -15,6 +15,7 @@ from jaxnet.blocks import block_rows, bucket, compiled, float_type, on_padded, s
 from jaxnet.defs import unparse
 from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
 from jaxnet.forward import Params, State
+from jaxnet.labels import Label
 from jaxnet.layers import REGISTRY, Loss
 from jaxnet.net import Net
 from jaxnet.predictor import Predictor, Saved
@@ -51,6 +52,10 @@ class Model(Predictor):
     @property
     def loss_layer(self) -> Loss:
         return self.net.loss_layer
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        return self.preprocessing.classes
 
     def summary(self) -> Table:
         """A table of the net's layers."""
@@ -89,7 +94,8 @@ class Model(Predictor):
                 (net.init_state(), self.state),
             )
         )
-        return type(self)(net, params, state, dataclasses.replace(self.preprocessing, y=None))
+        steps = dataclasses.replace(self.preprocessing, y=None, classes=None)
+        return type(self)(net, params, state, steps)
 
     def check_inputs(self, x: Any) -> np.ndarray:
         return self.preprocessing.check(x, self.net.in_shape)
@@ -107,18 +113,15 @@ class Model(Predictor):
         return np.concatenate([on_padded(function, size, batch) for batch in inputs])
 
     def to_saved(self) -> Saved:
-        steps = self.preprocessing
-        arrays: dict[str, Any] = {
+        description, standards = self.preprocessing.to_saved()
+        groups = {"params": self.params, "state": self.state, "standard": standards}
+        arrays = {
             f"{group}/{layer}/{name}": array
-            for group, tree in (("params", self.params), ("state", self.state))
+            for group, tree in groups.items()
             for layer, own in tree.items()
             for name, array in own.items()
         }
-        for side, standard in (("x", steps.x), ("y", steps.y)):
-            if standard:
-                arrays |= {f"standard/{side}/{k}": v for k, v in standard._asdict().items()}
-        defs = unparse(self.net.nodes, defaults=True)
-        return {"defs": defs, "columns": steps.columns, "pixels": steps.pixels}, arrays
+        return {"defs": unparse(self.net.nodes, defaults=True), **description}, arrays
 
     @classmethod
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
@@ -132,9 +135,7 @@ class Model(Predictor):
         for path, array in arrays.items():
             group, layer, name = path.split("/", 2)
             groups[group].setdefault(layer, {})[name] = array
-        columns, pixels = description["columns"], description["pixels"]
-        standards = {side: Standard(**parts) for side, parts in groups["standard"].items()}
-        steps = Preprocessing(columns and tuple(columns), pixels and Pixels(*pixels), **standards)
+        steps = Preprocessing.from_saved(description, groups["standard"])
         return cls(Net(description["defs"]), groups["params"], groups["state"], steps)
 
 

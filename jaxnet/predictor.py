@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from jaxnet import metrics, storage
+from jaxnet import labels, metrics, storage
 from jaxnet.blocks import block_rows, slices
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Loss
@@ -25,9 +25,17 @@ class Predictor(abc.ABC):
     kind: ClassVar[str]
     """What `load` is told that the file holds."""
 
+    favour: np.ndarray | float = 1.0
+    """Multiplies each class's probability before the largest is chosen, as a threshold does."""
+
     @property
     @abc.abstractmethod
     def loss_layer(self) -> Loss: ...
+
+    @property
+    @abc.abstractmethod
+    def classes(self) -> tuple[labels.Label, ...] | None:
+        """The classes' names, if it has them. They then stand in for indices."""
 
     @abc.abstractmethod
     def check_inputs(self, x: Any) -> np.ndarray:
@@ -52,7 +60,8 @@ class Predictor(abc.ABC):
         if self.loss_layer.task == "multilabel":
             return self._collect(x, lambda outputs: (outputs > 0.5).astype(int))
         if self.loss_layer.task == "classification":
-            return self._collect(x, lambda outputs: outputs.argmax(axis=1))
+            chosen = self._collect(x, lambda outputs: (outputs * self.favour).argmax(axis=1))
+            return np.array(self.classes)[chosen] if self.classes else chosen
         return self._collect(x, lambda outputs: outputs[:, 0] if outputs.shape[1] == 1 else outputs)
 
     def predict_proba(self, x: Any) -> np.ndarray:
@@ -71,23 +80,20 @@ class Predictor(abc.ABC):
     def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> metrics.Scores:
         """The usual scores for the task, with those of a constant guess under "baseline"."""
         x, loss = self.check_inputs(x), self.loss_layer
-        y, weights = as_targets(loss, y, len(x)), as_sample_weights(sample_weight, len(x))
+        y, weights = as_targets(loss, y, len(x), self.classes), as_sample_weights(sample_weight, len(x))
         if not weights.any():
             raise DataError("every sample_weight is 0, so there is nothing to score.")
         guess, runs = metrics.constant_guess(loss, y, weights), self._runs(x)
         ours = ((rows, _finite(self.block_logits(x[rows]), rows)) for rows in runs)
         constant = ((rows, guess.repeat(rows.stop - rows.start, axis=0)) for rows in runs)
         baseline = metrics.score(loss, constant, y, weights)
-        return metrics.score(loss, ours, y, weights) | {
+        return metrics.score(loss, ours, y, weights, self.favour) | {
             "baseline": {name: value for name, value in baseline.items() if type(value) is float}
         }
 
     def save(self, path: storage.FilePath) -> None:
         """Writes one file, from which `jaxnet.load` restores everything."""
-        if storage.has_suffix(path, ".json"):
-            raise DefError(f"for a JSON file such as {path}, use jaxnet.convnetjs.save.")
-        description, arrays = self.to_saved()
-        storage.write(path, {"kind": self.kind, **description}, arrays)
+        save(path, self.kind, self.to_saved())
 
     def _runs(self, x: np.ndarray) -> list[slice]:
         return list(slices(len(x), block_rows(max(x[0].size // 4, self.loss_layer.size))))
@@ -100,6 +106,14 @@ class Predictor(abc.ABC):
                 result = np.empty((len(x), *block.shape[1:]), block.dtype)
             result[rows] = block
         return result
+
+
+def save(path: storage.FilePath, kind: str, saved: Saved) -> None:
+    """Writes a file of jaxnet's own, unless the name promises another format."""
+    for suffix, module in (".json", "convnetjs"), (".onnx", "onnx"):
+        if storage.has_suffix(path, suffix):
+            raise DefError(f"for a file such as {path}, use jaxnet.{module}.save.")
+    storage.write(path, {"kind": kind, **saved[0]}, saved[1])
 
 
 def _finite(outputs: np.ndarray, rows: slice) -> np.ndarray:

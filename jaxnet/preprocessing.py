@@ -9,6 +9,7 @@ import numpy as np
 from jaxnet.blocks import BLOCK_VALUES, float_type, slices
 from jaxnet.data import as_examples, check_finite
 from jaxnet.errors import DataError
+from jaxnet.labels import Label
 from jaxnet.layers import Shape, Targets
 
 
@@ -54,12 +55,14 @@ class Preprocessing:
         pixels: The scaling of uint8 inputs, which are refused without one.
         x: Standardizes the inputs, after the pixel scaling. Images have one mean per channel.
         y: Standardizes regression targets, and is undone on predictions.
+        classes: The names that stand for the class indices, in targets and in predictions.
     """
 
     columns: tuple[str, ...] | None = None
     pixels: Pixels | None = None
     x: Standard | None = None
     y: Standard | None = None
+    classes: tuple[Label, ...] | None = None
 
     @classmethod
     def default_for(cls, given: Any, shape: Shape) -> Self:
@@ -106,6 +109,20 @@ class Preprocessing:
     def outputs(self, values: np.ndarray) -> np.ndarray:
         """The net's outputs in the targets' units."""
         return values * self.y.std + self.y.mean if self.y else values
+
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+        """What JSON can hold, and the arrays of each standardization."""
+        plain = {name: getattr(self, name) for name in ("columns", "pixels", "classes")}
+        return plain, {side: own._asdict() for side in "xy" if (own := getattr(self, side))}
+
+    @classmethod
+    def from_saved(cls, plain: Mapping[str, Any], standards: Mapping[str, Any]) -> Self:
+        """The inverse of `to_saved`."""
+        return cls(
+            pixels=plain["pixels"] and Pixels(*plain["pixels"]),
+            **{name: plain[name] and tuple(plain[name]) for name in ("columns", "classes")},
+            **{side: Standard(**parts) for side, parts in standards.items()},
+        )
 
     def _check_pixel_range(self, x: np.ndarray) -> None:
         """Whole numbers must be pixels, and floats must look as if they were scaled already."""

@@ -45,6 +45,11 @@ class Table(str):
         )
         return table
 
+    def followed_by(self, *lines: str) -> Self:
+        table = type(self)("\n".join([self, *lines]))
+        table.markup = self.markup + "".join(f"<p>{html.escape(line)}</p>" for line in lines)
+        return table
+
     def __repr__(self) -> str:
         return str(self)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxnet import labels
 from jaxnet.data import as_numbers, check_finite, check_length
 from jaxnet.errors import DataError, DefError, check_choice, check_number
 from jaxnet.layers import Loss, Targets
@@ -12,10 +13,11 @@ from jaxnet.layers import Loss, Targets
 ClassWeight = str | Mapping[int, float] | Sequence[float] | np.ndarray
 
 
-def as_targets(loss: Loss, given: Any, rows: int, *, any_width: bool = False) -> Targets:
+def as_targets(loss: Loss, given: Any, rows: int, classes: Sequence[labels.Label] | None = None, *, any_width: bool = False) -> Targets:
     """`given`, checked: int32 labels ``(rows,)``, values ``(rows, n)``, or ``{"dim", "val"}``.
 
-    With `any_width`, a table of values passes as it is, for a user's own loss to interpret.
+    With `classes`, labels are given by name. With `any_width`, a table of values passes as it
+    is, for a user's own loss to interpret.
     """
     if loss.task == "regression" and (pairs := _as_pairs(given)) is not None:
         dim, val = (_as_table(f"y[{key!r}]", pairs[key], rows, width=1) for key in ("dim", "val"))
@@ -24,6 +26,8 @@ def as_targets(loss: Loss, given: Any, rows: int, *, any_width: bool = False) ->
         return _as_memberships(given, rows, loss.size)
     if loss.task != "classification":
         return _as_table("y", given, rows, None if any_width else loss.size)
+    if classes:
+        given = labels.indices(classes, given)
     y = _as_table(f"y (class indices from 0 to {loss.size - 1})", given, rows, None)
     if y.shape[1] == 1:
         return _as_indices("label", y[:, 0], loss.size)

@@ -24,9 +24,10 @@ from jaxnet.layers._base import (
     types_of,
     volume,
 )
+from jaxnet.layers._columns import Columns
 from jaxnet.layers._conv import Conv
 from jaxnet.layers._dense import Dense
-from jaxnet.layers._dropout import Dropout
+from jaxnet.layers._dropout import Dropout, drop
 from jaxnet.layers._input import Input
 from jaxnet.layers._losses import SVM, Huber, Loss, Multilabel, Regression, Softmax, Targets
 from jaxnet.layers._normalization import BatchNorm, LayerNorm, LocalResponseNorm
@@ -41,7 +42,9 @@ __all__ = [
     "Arrays",
     "AveragePool",
     "BatchNorm",
+    "Columns",
     "Context",
+    "drop",
     "Conv",
     "Decay",
     "Dense",

@@ -4,10 +4,27 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxnet.errors import check_number
 from jaxnet.layers._base import Arrays, Context, Layer, register
+
+
+def drop(key: Array, x: Array, drop_prob: float | Array) -> Array:
+    """`x` with a random share of zeros, and the rest scaled up to keep the mean.
+
+    Each position is hashed with the key, by two rounds of MurmurHash3's finalizer. That fuses
+    with its neighbours, where `jax.random.bernoulli` can cost as much as the layer before it.
+    """
+    bits = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+    for word in jax.random.key_data(key)[-2:]:
+        bits += word
+        bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
+        bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
+        bits ^= bits >> 16
+    kept = (bits >> 8).astype(jnp.int32) >= jnp.float32(drop_prob) * 2**24
+    return jnp.where(kept, x * (1 / (1 - drop_prob)), 0)
 
 
 @register("dropout")
@@ -34,6 +51,4 @@ class Dropout(Layer):
         return x * self.scale
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        keep_prob = 1 - self.drop_prob
-        kept = jax.random.bernoulli(ctx.key, jnp.float32(keep_prob), x.shape)
-        return jnp.where(kept, x * (self.scale / keep_prob), 0), {}
+        return drop(ctx.key, x * self.scale, self.drop_prob), {}

@@ -1,5 +1,6 @@
 """Opens a saved file as whatever it holds."""
 
+import pkgutil
 from typing import Any
 
 from jaxnet import storage
@@ -8,7 +9,13 @@ from jaxnet.errors import FileError, JaxnetError
 from jaxnet.formats import convnetjs
 from jaxnet.model import Model
 
-KINDS: dict[str, Any] = {cls.kind: cls for cls in (Model, Ensemble)}
+KINDS = {
+    "model": "jaxnet.model:Model",
+    "ensemble": "jaxnet.ensemble:Ensemble",
+    "table": "jaxnet.tables:TableModel",
+    "magicnet": "jaxnet.magic:MagicNet",
+}
+"""The class for each kind of file. It is imported only if it is needed."""
 
 
 def load(path: storage.FilePath) -> Any:
@@ -20,7 +27,7 @@ def load(path: storage.FilePath) -> Any:
         return convnetjs.load(path)
     description, arrays = storage.read(path)
     try:
-        return KINDS[description["kind"]].from_saved(description, arrays)
+        return pkgutil.resolve_name(KINDS[description["kind"]]).from_saved(description, arrays)
     except JaxnetError as error:
         raise FileError(f"cannot load {path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError) as error:

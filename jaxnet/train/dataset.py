@@ -40,7 +40,7 @@ class Dataset:
         cls, net: Net, steps: Preprocessing, own_loss: bool, x: Any, y: Any, weights: Any = None
     ) -> Self:
         x = steps.check(x, net.in_shape)
-        y = as_targets(net.loss_layer, y, len(x), any_width=own_loss)
+        y = as_targets(net.loss_layer, y, len(x), steps.classes, any_width=own_loss)
         return cls(x, y, as_sample_weights(weights, len(x)), np.arange(len(x)))
 
     def weighted(self, by_class: np.ndarray | None) -> Self:

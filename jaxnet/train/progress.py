@@ -8,12 +8,17 @@ Report = Callable[[int, int, Mapping[str, float]], None]
 """Takes the epoch, the number of rows just finished, and the latest figures."""
 
 
+def is_wanted(show: bool | None) -> bool:
+    """None means wherever a person is watching: in a terminal or a notebook."""
+    if show is None:
+        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return show
+
+
 @contextmanager
 def progress_bar(show: bool | None, epochs: int, rows: int) -> Iterator[Report]:
-    """One bar on standard error for the whole run. None shows it where a person is watching."""
-    if show is None:
-        show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not show:
+    """One bar on standard error for the whole run."""
+    if not is_wanted(show):
         yield lambda epoch, rows, figures: None
         return
 

@@ -196,6 +196,6 @@ class Trainer:
             and np.size(y) == 1
         ):
             y = {"dim": 0, "val": y}
-        y = as_targets(loss, [y], 1)
+        y = as_targets(loss, [y], 1, steps.classes)
         check_finite("y", y["val"] if isinstance(y, Mapping) else y)
         return steps, x.copy(), steps.targets(y)

@@ -36,6 +36,8 @@ def to_json(model: Model | Ensemble) -> Json:
     pixels. Raises `DefError`, naming the layer, for a net that ConvNetJS cannot express.
     """
     if isinstance(model, Ensemble):
+        if len(set(model.shares)) > 1:
+            raise DefError("ConvNetJS gives every member of an ensemble the same share.")
         return {"nets": [to_json(member) for member in model.members]}
     if not isinstance(model, Model):
         raise DefError(f"only a Model or an Ensemble can be exported, got {type(model).__name__}.")

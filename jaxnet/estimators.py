@@ -1,0 +1,143 @@
+"""scikit-learn estimators over `fit`, in place of its multi-layer perceptrons."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import jax
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxnet.defs import Def
+from jaxnet.errors import DataError
+from jaxnet.layers import Loss, types_of
+from jaxnet.net import Net
+from jaxnet.targets import as_sample_weights
+from jaxnet.train import fit
+
+FLOATS = [np.float64, np.float32]
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class NetEstimator(BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share. The options not listed are those of `fit`.
+
+    Args:
+        hidden_layer_sizes: The neurons in each hidden layer.
+        activation: Their activation.
+        drop_prob: The dropout after each of them.
+        defs: Any defs, in place of those three. The input and the loss may be left out.
+        random_state: The seed, in any of scikit-learn's forms.
+
+    Attributes:
+        model_: The trained `Model`.
+        history_: Its figures for each epoch.
+    """
+
+    hidden_layer_sizes: int | Sequence[int] = (100,)
+    activation: str = "relu"
+    _: dataclasses.KW_ONLY
+    drop_prob: float = 0.0
+    defs: Sequence[Mapping[str, Any]] | None = None
+    method: Any = "adam"
+    learning_rate: Any = 0.001
+    momentum: float = 0.9
+    l1_decay: float = 0.0
+    l2_decay: float = 0.0001
+    batch_size: int = 200
+    epochs: int = 200
+    validation: float | None = None
+    patience: int | None = None
+    standardize: bool = True
+    random_state: Any = 0
+
+    def _fit(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def) -> Self:
+        # As scikit-learn has it, the order of rows is immaterial and a weight of 2 means twice.
+        rng = np.random.default_rng(0)
+        keys = [np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in (x, y.reshape(len(y), -1))]
+        rows = np.lexsort(keys)
+        if (weights == weights.round()).all() and 0 < weights.sum() <= 4 * len(x):
+            rows, weights = rows.repeat(weights[rows].astype(int)), np.ones(len(x))
+        names = ["method", "l1_decay", "l2_decay", "epochs", "validation", "patience", "standardize"]
+        if isinstance(self.method, str):
+            names += ["learning_rate", "momentum"]
+        options = {name: getattr(self, name) for name in names}
+        if self.method not in ("lbfgs", "rprop"):
+            options["batch_size"] = self.batch_size
+        if self.patience is not None and self.validation is None:
+            options["validation"] = 0.1
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        net = Net(self._defs(x.shape[1], loss))
+        self.model_, self.history_ = fit(
+            net, x[rows], y[rows], sample_weight=weights[rows], seed=seed, progress=False, **options
+        )
+        return self
+
+    def _defs(self, columns: int, loss: Def) -> list[Mapping[str, Any]]:
+        dropout = {"drop_prob": self.drop_prob} if self.drop_prob else {}
+        hidden = [
+            {"type": "fc", "num_neurons": size, "activation": self.activation, **dropout}
+            for size in np.atleast_1d(self.hidden_layer_sizes)
+        ]
+        defs: list[Mapping[str, Any]] = [*(hidden if self.defs is None else self.defs)]
+        if not defs or defs[0].get("type") != "input":
+            defs.insert(0, {"type": "input", "out_depth": columns})
+        if defs[-1].get("type") in types_of(Loss):
+            return [*defs[:-1], {k: v for k, v in loss.items() if k != "type"} | {**defs[-1]}]
+        return [*defs, loss]
+
+    def _outputs(self, x: Any, method: str) -> np.ndarray:
+        """In the precision of `x`, so that in float64 a row's result ignores its batch."""
+        check_is_fitted(self)
+        x = validate_data(self, x, dtype=FLOATS, reset=False)
+        with jax.enable_x64(x.dtype == np.float64):
+            return np.asarray(getattr(self.model_, method)(x))
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
+    """A net that predicts classes. See `NetEstimator` for the options.
+
+    Args:
+        class_weight: A weight for each label, or "balanced".
+    """
+
+    class_weight: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y = validate_data(self, X, y, dtype=FLOATS)
+        check_classification_targets(y)
+        self.classes_, indices = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise DataError(f"y holds only one class, {y[0]}, so there is nothing to learn.")
+        weights = as_sample_weights(sample_weight, len(x))
+        weights = weights * compute_sample_weight(self.class_weight, y)
+        return self._fit(x, indices, weights, {"type": "softmax", "num_classes": len(self.classes_)})
+
+    def predict(self, X: Any) -> np.ndarray:
+        chosen = self._outputs(X, "predict")
+        return np.asarray(self.classes_[chosen])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._outputs(X, "predict_proba")
+
+
+class NetRegressor(RegressorMixin, NetEstimator):  # type: ignore[misc]
+    """A net that predicts one value or several. See `NetEstimator` for the options."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y = validate_data(self, X, y, dtype=FLOATS, multi_output=True, y_numeric=True)
+        loss = {"type": "regression", "num_neurons": y[0].size}
+        return self._fit(x, y, as_sample_weights(sample_weight, len(x)), loss)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._outputs(X, "predict")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

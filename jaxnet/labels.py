@@ -1,0 +1,51 @@
+"""Class names: how different spellings of one name are matched, and turned into indices."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxnet.errors import DataError, DefError
+
+Label = str | int | float | bool
+
+
+def key(value: object) -> str:
+    """The same text for spellings that differ only in case, spaces or a whole number's form.
+
+    A single letter keeps its case, as "a" and "A" may well be two classes.
+    """
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split())
+    if whole := re.fullmatch(r"(-?)0*(\d+)([.,]0*)?", text):
+        return whole[1] + whole[2]
+    return text if len(text) == 1 else text.casefold()
+
+
+def as_classes(given: Any, size: int) -> tuple[Label, ...]:
+    """`given` as `size` distinct names that a file can hold."""
+    plain = [name.item() if isinstance(name, np.generic) else name for name in given]
+    classes = tuple(name if isinstance(name, Label) else str(name) for name in plain)
+    if len(classes) != size or len(set(classes)) != size:
+        raise DefError(f"classes must be {size} different names, got {classes!r:.80}.")
+    return classes
+
+
+def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
+    """Each label's place in `classes`. Raises `DataError` for one that is not there."""
+    texts = np.asarray(given).astype(str)
+    if texts.ndim != 1 and texts.shape[1:] != (1,):
+        raise DataError(f"y must hold one label for each row, got shape {texts.shape}.")
+    spellings, first, inverse = np.unique(texts.ravel(), return_index=True, return_inverse=True)
+    known = {key(name): i for i, name in enumerate(classes)}
+    known |= {str(name): i for i, name in enumerate(classes)}
+
+    def place(label: str, row: int) -> int:
+        for form in (label, key(label), key(label).removesuffix("."), key(label).swapcase()):
+            if form in known:
+                return known[form]
+        shown = ", ".join(map(repr, classes[:20])) + (", ..." if len(classes) > 20 else "")
+        raise DataError(f"the label {label!r} in row {row} is not one of the classes {shown}.")
+
+    return np.array(list(map(place, spellings.tolist(), first)), np.int32)[inverse]

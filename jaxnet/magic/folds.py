@@ -1,0 +1,87 @@
+"""Which rows each fold trains on, and which it is judged on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.errors import DataError, DefError, located
+from jaxnet.tables import cells
+from jaxnet.tables.examples import Examples
+
+MANY_ROWS = 60_000
+"""From here on, one tenth held out says enough, and the time goes to training."""
+
+LATEST = 0.3
+"""The share of the rows, at the end of time, that the folds are judged on."""
+
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    held: np.ndarray
+
+
+def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
+    """The folds, and how they were made. `folds` is a count, a splitter, or None."""
+    y, groups, time = examples.y, examples.extras.get("groups"), examples.extras.get("time")
+    if time is not None and (groups is not None or hasattr(folds, "split")):
+        raise DefError("time orders the folds by itself. Leave out groups and the splitter.")
+    codes = None if groups is None else cells.text(groups).str.lower().fillna("").factorize()[0]
+    if hasattr(folds, "split"):
+        try:
+            made = [Fold(*rows) for rows in folds.split(examples.x, y, codes)]
+        except ValueError as error:
+            raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
+        return made, f"{len(made)} folds from {type(folds).__name__}"
+    is_large = folds is None and len(y) > MANY_ROWS
+    if time is not None:
+        made = _forward(time, 1 if is_large else folds or 5)
+        return made, f"{len(made)} folds in time order, each judged on later rows than it saw"
+
+    count, rng = 10 if is_large else folds or 5, np.random.default_rng([seed, 0, 0])
+    notes = ["stratified"] if examples.classes else []
+    if codes is None:
+        codes = _identical(examples.x, largest=len(y) / count / 4)
+        notes += ["identical rows together"] if codes.max() + 1 < len(y) else []
+    else:
+        notes += [f"each of {codes.max() + 1:,} groups whole"]
+    _, first, sizes = np.unique(codes, return_index=True, return_counts=True)
+    if len(sizes) < 2:
+        raise DataError("all rows are in one group, so none can be held out.")
+    # Groups are dealt out like cards: class by class, the largest first.
+    strata = y[first] if examples.classes else np.zeros(len(first))
+    order, count = np.lexsort([rng.random(len(sizes)), -sizes, strata]), min(count, len(sizes))
+    fold_of = (order.argsort() % count)[codes]
+    if examples.classes and groups is None:  # A class is never held out whole.
+        spread = np.bincount(np.unique(y.astype(int) * count + fold_of) // count)
+        fold_of[spread[y] == 1] = -1
+    made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
+    made = [fold for fold in made if len(fold.held)][: 1 if is_large else None]
+    if sum(len(fold.held) for fold in made) < 2:
+        raise DataError("no class has enough different rows to hold any out.")
+    return made, ", ".join(["a tenth held out" if is_large else f"{len(made)} folds", *notes])
+
+
+def _identical(x: np.ndarray, largest: float) -> np.ndarray:
+    """A group for each set of equal rows, unless it is so large as to starve a fold."""
+    codes = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).factorize()[0]
+    alone = np.bincount(codes)[codes] > max(2, largest)
+    return pd.factorize(np.where(alone, -1 - np.arange(len(x)), codes))[0]
+
+
+def _forward(time: pd.Series, count: int) -> list[Fold]:
+    with located("time"):
+        is_dated = time.dtype.kind == "M" or cells.look_like_dates(cells.text(time.head(99))).any()
+        ranks = (cells.dates(time) if is_dated else pd.Series(cells.numbers(time))).rank(method="min")
+    if ranks.isna().any():
+        row = int(ranks.isna().argmax())
+        raise DataError(f"time has {time.iloc[row]!r} in row {row}, which is no date or number.")
+    moments, judged = ranks.to_numpy(), LATEST if count > 1 else 0.1
+    starts = np.quantile(moments, 1 - judged * np.arange(count, 0, -1) / count, method="higher")
+    edges = [*np.unique(starts[starts > 1]), np.inf]
+    if len(edges) < 2:
+        raise DataError("nearly all rows have the same time, so there are no later ones to hold out.")
+    return [
+        Fold(np.flatnonzero(moments < start), np.flatnonzero((moments >= start) & (moments < end)))
+        for start, end in zip(edges, edges[1:], strict=False)
+    ]

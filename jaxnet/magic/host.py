@@ -1,0 +1,115 @@
+"""One net that can act as any candidate, so that a whole search compiles once.
+
+A narrower candidate fills its spare weights with zeros. They get no gradient, as every
+activation here is 0 at 0. All else that sets candidates apart is an array, and so is traced.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet import optim
+from jaxnet.layers import REGISTRY, Arrays, Context, Dense, Shape, drop, register
+from jaxnet.magic.space import ACTIVATIONS, METHODS, Candidate, Space
+from jaxnet.net import Net
+from jaxnet.tables.examples import Examples
+from jaxnet.train.pure import Settings, TrainState
+from jaxnet.train.start import first_state
+
+BETA2 = 0.95
+
+
+@register("magic_slot")
+@dataclass(frozen=True)
+class Slot(Dense):
+    """An fc layer whose state picks its activation and dropout, or passes the input on unused."""
+
+    def init_state(self, in_shape: Shape) -> Arrays:
+        return {name: jnp.zeros(()) for name in ("used", "activation", "drop_prob")}
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        z = y = super().apply(params, x)
+        for i, name in enumerate(ACTIVATIONS):
+            y = jnp.where(params["activation"] == i, REGISTRY[name]().apply({}, z), y)
+        return jnp.where(params["used"], y, x) if x.shape == y.shape else y
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        return drop(ctx.key, self.apply(params | ctx.state, x), ctx.state["drop_prob"]), ctx.state
+
+
+@dataclass(frozen=True)
+class AnyMethod(optim.Method):
+    """The one of `METHODS` that `index` picks."""
+
+    index: optim.Scalar = 0.0
+    learning_rate: optim.Scalar = 0.0
+    momentum: optim.Scalar = 0.0
+
+    num_moments = 2
+
+    def rule(self, g: Array, moments: tuple[Array, ...], t: Array) -> tuple[Array, ...]:
+        rate, momentum = self.learning_rate, self.momentum
+        adam = optim.Adam(rate, momentum, BETA2).rule(g, moments, t)
+        nesterov = (*optim.Nesterov(rate, momentum).rule(g, moments, t), moments[1])
+        step, square = optim.Windowgrad(rate, BETA2).rule(g, moments[1:], t)
+        return tuple(
+            jnp.where(self.index == 0, a, jnp.where(self.index == 1, b, c))
+            for a, b, c in zip(adam, nesterov, (step, moments[0], square), strict=True)
+        )
+
+
+class Host:
+    """The shared `net`, and the way from a candidate into it and out again."""
+
+    def __init__(self, examples: Examples, space: Space) -> None:
+        self.examples, self.batch_size = examples, space.batch_size[1]
+        slots = [{"type": Slot.type, "num_neurons": space.neurons[1]}] * space.depth[1]
+        self.net = Net([*examples.encoding.defs(frequency=1), *slots, examples.loss_def])
+        self.slots = [node.name for node in self.net.nodes if isinstance(node.layer, Slot)]
+
+    def net_of(self, candidate: Candidate) -> Net:
+        """The ordinary net that the host acts as."""
+        first = self.examples.encoding.defs(candidate.frequency)
+        return Net([*first, *candidate.hidden, self.examples.loss_def])
+
+    def settings(self, candidate: Candidate) -> Settings:
+        index = float(METHODS.index(candidate.method))
+        method = AnyMethod(index, candidate.learning_rate, candidate.momentum)
+        return Settings(method, l2_decay=candidate.l2_decay)
+
+    def start(self, candidate: Candidate, seed: int) -> TrainState:
+        current = first_state(self.net, self.settings(candidate), seed)
+        params = jax.tree.map(np.array, current.params)
+        if "frequency" in params.get("columns1", {}):
+            params["columns1"]["frequency"] *= candidate.frequency
+        width = candidate.neurons
+        for name in self.slots:
+            params[name]["w"][:, width:] = 0
+        for w in (params[name]["w"] for name in [*self.slots[1:], "fc1"]):
+            w[width:] = 0
+            w *= (len(w) / width) ** 0.5
+        state = {
+            name: {
+                "used": np.float32(i < candidate.depth),
+                "activation": np.float32(ACTIVATIONS.index(candidate.activation)),
+                "drop_prob": np.float32(candidate.drop_prob * (i < candidate.depth)),
+            }
+            for i, name in enumerate(self.slots)
+        }
+        return current._replace(params=jax.device_put(params), state=jax.device_put(state))
+
+    def extract(self, net: Net, params: Any) -> dict[str, dict[str, np.ndarray]]:
+        """The params of `net_of` a candidate, from the host's."""
+        *hidden, last = [name for name in net.param_shapes if name != "columns1"]
+        sources = dict(zip(hidden, self.slots, strict=False)) | {last: "fc1"}
+        return {
+            layer: {
+                name: np.asarray(params[sources.get(layer, layer)][name])[*map(slice, shape)]
+                for name, shape in shapes.items()
+            }
+            for layer, shapes in net.param_shapes.items()
+        }

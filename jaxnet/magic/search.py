@@ -1,0 +1,94 @@
+"""Runs trials, one on each core, until the time or the count is used up."""
+
+import time
+from collections.abc import Iterator
+from concurrent import futures
+from dataclasses import replace
+
+import jax
+import numpy as np
+from joblib import cpu_count
+
+from jaxnet.ensemble import Ensemble
+from jaxnet.magic import selection
+from jaxnet.magic.space import Space
+from jaxnet.magic.trials import Bench, Trial
+from jaxnet.model import Model
+from jaxnet.preprocessing import Preprocessing
+from jaxnet.tables import TableModel
+
+MOST_WORKERS = 16
+FIRST_SHARE = 0.08
+"""The share of the time for the first trial, which leaves a model early on."""
+
+
+class Search:
+    """The `trials` so far. Each has a seed of its own, so the threads' order does not matter."""
+
+    def __init__(self, bench: Bench, space: Space) -> None:
+        self.bench, self.space = bench, space
+        self.trials: list[Trial] = []
+
+    def run(self, count: float, deadline: float) -> Iterator[Trial | None]:
+        """Yields each trial as it ends, and None now and then. Closing it stops the threads."""
+        bench, finished = self.bench, {trial.index for trial in self.trials}
+        indices = (i for i in range(2**31) if i not in finished)
+        workers = min(MOST_WORKERS, cpu_count()) if jax.default_backend() == "cpu" else 2
+        bench.stop.clear()
+        with futures.ThreadPoolExecutor(max(2, workers)) as pool:
+            try:
+                first = self.space.candidate(0, bench.seed)
+                compiling = pool.submit(bench.compile, first)
+                bench.predict(bench.host.start(first, 0), bench.folds[0].held[:1])
+                compiling.result()
+                running: set[futures.Future[Trial]] = set()
+                closing = 0.03 * min(deadline - time.perf_counter(), 100)
+                while True:
+                    left = deadline - time.perf_counter()
+                    must = not self.trials and not running
+                    if count and len(running) < workers and (left > closing or must):
+                        running.add(pool.submit(self._try, next(indices), left))
+                        count -= 1
+                        continue
+                    if not running:
+                        return
+                    done, running = futures.wait(running, 0.25, futures.FIRST_COMPLETED)
+                    yield from [self._add(future.result()) for future in done] or [None]
+            finally:
+                bench.stop.set()
+
+    def _try(self, index: int, left: float) -> Trial:
+        candidate = self.space.candidate(index, self.bench.seed)
+        return self.bench.run(index, candidate, left * (FIRST_SHARE if index == 0 else 1))
+
+    def _add(self, trial: Trial) -> Trial:
+        """Records `trial`, and lets go of the arrays of those that can no longer be chosen."""
+        self.trials.append(trial)
+        judge, views = self.bench.judge, range(len(self.bench.views))
+        lists = [{t.index for t in selection.shortlist(self.trials, judge, view)} for view in views]
+        for other in self.trials:
+            if other.index not in lists[-1]:
+                other.params = []
+            if not any(other.index in indices for indices in lists):
+                other.logits = np.empty(0)
+        return trial
+
+    def recipe(self, size: int) -> selection.Recipe:
+        judge = self.bench.judge
+        best = selection.shortlist(self.trials, judge, -1)
+        return selection.choose(best, judge, self.bench.views[-1], size)
+
+    def model(self, recipe: selection.Recipe) -> TableModel:
+        """Every fold's net of every member, as ordinary models."""
+        host, members, shares = self.bench.host, [], []
+        steps = Preprocessing(y=self.bench.standard, classes=host.examples.classes)
+        for trial, count in recipe.members:
+            # Nets that differ only in how they started or trained share a compilation.
+            net = host.net_of(replace(trial.candidate, drop_prob=0, frequency=1))
+            last = list(net.param_shapes)[-1]
+            for fold_params in trial.params:
+                params = host.extract(net, fold_params)
+                params[last] = {name: recipe.sharpness * a for name, a in params[last].items()}
+                members.append(Model(net, params, None, steps))
+                shares.append(count)
+        return TableModel(host.examples.encoding, Ensemble(members, shares), recipe.favour)

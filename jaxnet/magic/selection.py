@@ -1,0 +1,72 @@
+"""Picks an ensemble from the trials, and estimates how it will do on new rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from jaxnet.magic.judge import Judge, guesses
+from jaxnet.magic.trials import Trial
+
+SHORTLIST = 20
+
+
+class Recipe(NamedTuple):
+    """How to mix trials.
+
+    Attributes:
+        members: Each chosen trial, and how many times it counts.
+        sharpness: A factor on every logit, as an average of nets is too unsure of itself.
+        favour: A factor on each class's probability, when one class is to be chosen.
+    """
+
+    members: list[tuple[Trial, int]]
+    sharpness: float = 1.0
+    favour: np.ndarray = np.ones(1)
+
+    def outputs(self, judge: Judge, rows: np.ndarray) -> np.ndarray:
+        each = (n * judge.outputs(self.sharpness * t.logits.compress(rows, 1)) for t, n in self.members)
+        return np.asarray(sum(each) / sum(n for _, n in self.members))
+
+
+def shortlist(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
+    """The best trials on one view of the judged rows."""
+    finite = [trial for trial in trials if trial.scores]
+    return sorted(finite, key=lambda t: (judge.badness(t.scores[view]), t.index))[:SHORTLIST]
+
+
+def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -> Recipe:
+    """Adds, `size` times, the trial that most lowers the loss of the average on `rows`."""
+    judge = judge.on(rows)
+    evidence = np.stack([judge.evidence(judge.outputs(t.logits.compress(rows, 1))) for t in trials])
+    picks: Counter[int] = Counter()
+    total = np.zeros_like(evidence[0])
+    for count in range(1, size + 1):
+        best = int(judge.loss((total + evidence) / count).argmin())
+        total += evidence[best]
+        picks[best] += 1
+    recipe = Recipe([(trials[i], n) for i, n in picks.most_common()])
+    if not judge.has_classes:
+        return recipe
+
+    def loss(log_sharpness: float) -> float:
+        outputs = recipe._replace(sharpness=2.0 ** float(log_sharpness)).outputs(judge, rows)
+        # The penalty stands for one doubtful row, so a few lucky ones cannot breed certainty.
+        return float(judge.loss(judge.evidence(outputs)) + log_sharpness**2 / len(judge.y))
+
+    found = minimize_scalar(loss, bounds=(-2, 2), method="bounded", options={"xatol": 0.05})
+    recipe = recipe._replace(sharpness=2.0 ** float(found.x))
+    return recipe._replace(favour=judge.favour(recipe.outputs(judge, rows)))
+
+
+def estimate(trials: Sequence[Trial], judge: Judge, views: list[np.ndarray], size: int) -> float:
+    """The score when each part of the rows is predicted by a recipe chosen without it."""
+    best = shortlist(trials, judge, -1)[0]
+    outputs, chosen = np.empty(best.logits.shape), np.empty(len(judge.y), int)
+    for view, rows in enumerate(views[:-1]):
+        recipe = choose(shortlist(trials, judge, view), judge, rows, size)
+        outputs[:, ~rows] = recipe.outputs(judge, ~rows)
+        chosen[~rows] = guesses(outputs[:, ~rows], recipe.favour)
+    return judge.score(outputs, chosen)

@@ -1,0 +1,176 @@
+"""Cross-validates one candidate, within the time that it is allowed."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.blocks import bucket, compiled, on_padded, slices, take
+from jaxnet.magic.folds import Fold
+from jaxnet.magic.host import Host
+from jaxnet.magic.judge import Judge
+from jaxnet.magic.space import Candidate
+from jaxnet.net import Net
+from jaxnet.preprocessing import Standard
+from jaxnet.train.pure import Settings, TrainState, step
+
+CHECKS = 10
+"""How often in its training a fold's net is judged. It is kept at the best of them."""
+WARM_UP = 0.05
+CHUNK_WORK = 5e8
+"""Params times rows in one compiled call: about a tenth of a second."""
+JUDGED_ROWS, JUDGED_VALUES = 50_000, 1_000_000
+
+_logits = compiled(Net.logits)
+
+
+@compiled
+def _train(
+    net: Net, settings: Settings, current: TrainState, data: Any, order: Array, progress: Array
+) -> TrainState:
+    """A step for each row of `order` that has a `progress`. In both, -1 stands for none."""
+
+    def one(i: Array, current: TrainState) -> TrainState:
+        x, y, weights = take(data, order[i])
+        shape = jnp.minimum(progress[i] / WARM_UP, (1 + jnp.cos(jnp.pi * progress[i])) / 2)
+        method = replace(settings.optimizer, learning_rate=settings.optimizer.learning_rate * shape)
+        now = replace(settings, optimizer=method)
+        return step(net, now, current, x, y, weights * (order[i] >= 0))[0]
+
+    after: TrainState = jax.lax.fori_loop(0, (progress >= 0).sum(), one, current)
+    return after
+
+
+@dataclass
+class Trial:
+    """What came of one candidate.
+
+    Attributes:
+        index: Its place in the search.
+        epochs: How many it ran for, which a time limit may have cut.
+        scores: Its score without each part of the judged rows, and last with all. Empty if it
+            diverged.
+        logits: ``(n, rows)`` for the judged rows, each from the fold that held it out.
+        params: The host's params from each fold.
+    """
+
+    index: int
+    candidate: Candidate
+    epochs: float
+    seconds: float
+    scores: list[float]
+    logits: np.ndarray
+    params: list[Any]
+
+
+class Stopped(Exception):
+    """The search was told to stop."""
+
+
+class Bench:
+    """The data and folds on which candidates are tried. Threads may share it."""
+
+    def __init__(self, host: Host, folds: list[Fold], metric: str, seed: int) -> None:
+        examples, rng = host.examples, np.random.default_rng([seed, 0, 1])
+        self.host, self.seed, self.stop = host, seed, threading.Event()
+        most = max(1, min(JUDGED_ROWS, JUDGED_VALUES // host.net.out_shape[0]) // len(folds))
+        self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
+        held = np.concatenate([fold.held for fold in self.folds])
+        self.judge = Judge(metric, examples.y[held], examples.weights[held])
+        self.fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in self.folds])
+        parts = self.fold_of % 5 if len(folds) > 1 else 2 * np.arange(len(held)) // len(held)
+        self.views = [parts != part for part in np.unique(parts)] + [parts >= 0]
+        """The judged rows without each part in turn, and last all of them."""
+
+        y, self.standard = examples.y, None
+        if not examples.classes:
+            self.standard = Standard.of(y[:, None], np.arange(len(y)))
+            y = self.standard.apply(y[:, None]).astype(np.float32)
+        rows = np.arange(1 << (len(y) - 1).bit_length() if len(y) < 2**16 else len(y)) % len(y)
+        self.data = jax.device_put(take((examples.x, y, examples.weights.astype(np.float32)), rows))
+        self.chunk = int(np.clip(CHUNK_WORK / host.net.num_params / host.batch_size, 1, 256))
+
+    def compile(self, candidate: Candidate) -> None:
+        """Runs no steps, so that no candidate's time goes to compilation."""
+        current = self.host.start(candidate, 0)
+        self._steps(self.host.settings(candidate), current, np.empty((0, 0)), np.empty(0))
+
+    def run(self, index: int, candidate: Candidate, seconds: float) -> Trial:
+        """Raises `Stopped` soon after `stop` is set."""
+        start, runs = time.perf_counter(), []
+        for k, fold in enumerate(self.folds):
+            share = (start + seconds - time.perf_counter()) / (len(self.folds) - k)
+            rng = np.random.default_rng([self.seed, index, k, 1])
+            runs.append(list(self._checks(candidate, fold, rng, share)))
+        losses = np.array([[check[0] for check in run] for run in runs])
+        # A fold is kept at the check that suited the others, so its own rows stay unseen.
+        best = [np.delete(losses, k, axis=0).sum(axis=0).argmin() for k in range(len(runs))]
+        _, logits, params, _ = zip(*(run[i] for run, i in zip(runs, best, strict=True)), strict=True)
+        joined, scores = np.concatenate(logits, axis=1), []
+        if np.isfinite(joined).all() and np.isfinite(losses.min(axis=1)).all():
+            outputs = self.judge.outputs(joined)
+            scores = [self.judge.on(rows).score(outputs[:, rows]) for rows in self.views]
+        epochs, seconds = float(np.mean([run[-1][3] for run in runs])), time.perf_counter() - start
+        return Trial(index, candidate, epochs, seconds, scores, joined, list(params))
+
+    def _checks(
+        self, candidate: Candidate, fold: Fold, rng: np.random.Generator, seconds: float
+    ) -> Iterator[tuple[float, np.ndarray, Any, float]]:
+        """Trains on one fold. At each check: the summed loss, logits, params and epochs so far.
+
+        The learning rate follows the steps taken or the time used, whichever is further along.
+        """
+        start, size = time.perf_counter(), min(candidate.batch_size, len(fold.train))
+        checks = CHECKS if len(self.folds) > 1 else 1
+        total = checks * math.ceil(candidate.epochs * len(fold.train) / size / checks)
+        settings = self.host.settings(candidate)
+        current = self.host.start(candidate, int(rng.integers(2**32)))
+        examples, waiting = self.host.examples, np.empty(0, int)
+        judge = Judge(self.judge.metric, examples.y[fold.held], examples.weights[fold.held])
+        progress, pace, done = 0.0, 1 / total, 0
+        for goal in np.arange(1, checks + 1) / checks:
+            while progress < goal - 1e-9:
+                if self.stop.is_set():
+                    raise Stopped
+                count = min(self.chunk, max(1, round((goal - progress) / pace)))
+                if len(waiting) < count * size:
+                    more = range(math.ceil(count * size / len(fold.train)))
+                    waiting = np.concatenate([waiting, *(rng.permutation(fold.train) for _ in more)])
+                order, waiting = np.split(waiting, [count * size])
+                marks = np.minimum(1, progress + pace * (0.5 + np.arange(count)))
+                current = self._steps(settings, current, order.reshape(count, size), marks)
+                progress, done, used = progress + pace * count, done + count, time.perf_counter() - start
+                steps_left = max(1e-9, (seconds - used) * done / used)
+                pace = max(1 / total, (1 - progress) / steps_left)
+                progress = 1 if used > seconds else progress
+            logits = self.predict(current, fold.held)
+            with np.errstate(all="ignore"):
+                loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.weights.sum()
+            yield np.nan_to_num(loss, nan=np.inf, posinf=np.inf), logits, current.params, done * size / len(fold.train)
+
+    def _steps(
+        self, settings: Settings, current: TrainState, order: np.ndarray, progress: np.ndarray
+    ) -> TrainState:
+        rows = np.full((self.chunk, self.host.batch_size), -1, np.int32)
+        marks = np.full(self.chunk, -1, np.float32)
+        rows[: len(order), : order.shape[1]], marks[: len(order)] = order, progress
+        after: TrainState = _train(self.host.net, settings, current, self.data, rows, marks)
+        jax.block_until_ready(after)
+        return after
+
+    def predict(self, current: TrainState, rows: np.ndarray) -> np.ndarray:
+        """``(n, rows)`` logits, in the targets' units."""
+
+        def block(x: np.ndarray) -> Any:
+            return _logits(self.host.net, current.params, x, state=current.state)
+
+        x, size = self.host.examples.x[rows], min(1024, bucket(len(self.folds[0].held)))
+        logits = np.concatenate([on_padded(block, size, x[part]) for part in slices(len(x), size)])
+        return np.ascontiguousarray(logits.T * self.standard.std + self.standard.mean if self.standard else logits.T)

@@ -1,0 +1,7 @@
+"""Tables as people have them: reading them, and turning their columns into a net's inputs."""
+
+from jaxnet.tables.encoding import Encoding
+from jaxnet.tables.model import TableModel
+from jaxnet.tables.reading import chunks, read
+
+__all__ = ["Encoding", "TableModel", "chunks", "read"]

@@ -1,0 +1,118 @@
+"""From a table's rows to a net's inputs, the same way in training and ever after."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.defs import Def
+from jaxnet.errors import DataError, check_choice, located
+from jaxnet.summary import Table
+from jaxnet.tables import reading
+from jaxnet.tables.columns import KINDS, Column, Scale
+
+SAMPLE_CELLS = 2_000_000
+MOST_EMBEDDED = 128
+"""Beyond this many numbers, waves cost more than they give."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Every column of the training table, in order. One may be the `target`.
+
+    A row's inputs are all the ranks, then the other numbers, then the category codes.
+    """
+
+    columns: list[Column]
+    target: str | None = None
+
+    @classmethod
+    def of(
+        cls, table: pd.DataFrame, target: str | None = None, kinds: Mapping[Any, str] | None = None
+    ) -> Self:
+        """Measures a table from `read`. `kinds` overrides what columns are taken to be."""
+        given = {reading.column_named(table, name): kind for name, kind in (kinds or {}).items()}
+        for kind in given.values():
+            check_choice("kind", kind, KINDS)
+        size = max(2000, SAMPLE_CELLS // table.shape[1])
+        is_sample = len(table) > size
+        sample = table.sample(size, random_state=0) if is_sample else table
+        most_levels = int(np.clip(16_384 // table.shape[1], 32, 256))
+
+        def measure(name: str) -> Column:
+            if name == target:
+                return Column(name, "target", "")
+            with located(f"column {name!r}"):
+                column = Column.of(name, sample[name], given.get(name), most_levels)
+                if is_sample and column.note in ("constant", "all missing"):
+                    column = Column.of(name, table[name], given.get(name), most_levels)
+            return dataclasses.replace(column, is_complete=column.is_complete and not is_sample)
+
+        encoding = cls(list(map(measure, table.columns)), target)
+        if not encoding.used:
+            raise DataError(f"no column is of any use to learn from.\n{encoding.summary()}")
+        return encoding
+
+    @property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if any(column.widths)]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each input, the place in `used` of the column that it comes from."""
+        widths = np.array([column.widths for column in self.used])
+        return np.concatenate([np.arange(len(widths)).repeat(group) for group in widths.T])
+
+    def defs(self, frequency: float | None = None) -> list[Def]:
+        """The first defs of a net for these inputs. With a `frequency`, ranks get waves."""
+        ranks = sum(column.widths[0] for column in self.used)
+        spread: Def = {"type": "columns", "levels": [len(c.levels) for c in self.used if c.levels]}
+        if frequency is not None and ranks <= MOST_EMBEDDED:
+            spread |= {"embedded": ranks, "frequency": frequency}
+        return [{"type": "input", "out_depth": len(self.owners)}, spread]
+
+    def read(self, source: Any) -> pd.DataFrame:
+        """`source` as a table, with the training table's names if it has none."""
+        table = reading.read(source, names=[column.name for column in self.columns])
+        if not reading.is_unnamed(table):
+            return table
+        names = [column.name for column in self.columns]
+        if table.shape[1] != len(names):
+            names = [name for name in names if name != self.target]
+        if table.shape[1] != len(names):
+            raise DataError(
+                f"the table has {table.shape[1]} columns without names, but the model takes "
+                f"{len(names)}: {', '.join(names)}."
+            )
+        return table.set_axis(names, axis=1)
+
+    def select(self, table: pd.DataFrame) -> list[pd.Series]:
+        """The cells for each of `used`, matched by name."""
+        found = {column.name: reading.find(table, column.name) for column in self.used}
+        if missing := [name for name, match in found.items() if match is None]:
+            raise DataError(f"the table lacks the columns {missing}, which the model needs.")
+        return [table[str(match)] for match in found.values()]
+
+    def encode(self, table: pd.DataFrame) -> np.ndarray:
+        """``(rows, inputs)`` in float32, from a table with named columns."""
+        owners = self.owners
+        x = np.empty((len(owners), len(table)), np.float32)
+        for i, (column, values) in enumerate(zip(self.used, self.select(table), strict=True)):
+            with located(f"column {column.name!r}"):
+                x[owners == i] = [series for group in column.inputs(values) for series in group]
+        return x.T
+
+    def summary(self) -> Table:
+        """What was understood of each column."""
+        rows = [[column.name, column.kind, column.note] for column in self.columns]
+        footer = f"{len(self.used)} of {len(self.columns)} columns are inputs"
+        return Table.of([["Column", "Kind", "Found"], *rows], set(), footer)
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        columns = [c | {"scales": [Scale(*s) for s in c["scales"]]} for c in saved["columns"]]
+        return cls([Column(**column) for column in columns], saved["target"])

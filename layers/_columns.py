@@ -1,0 +1,78 @@
+"""The first layer of a net for tables."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.errors import DefError, check_int, check_number
+from jaxnet.layers._base import Arrays, Layer, Shape, register
+
+WAVES, MIXTURES = 8, 4
+
+
+def wave(turns: Array) -> Array:
+    """Two parabolas that follow ``sin(2 * pi * turns)``, at a fraction of its cost."""
+    phase = turns - jnp.round(turns)
+    return 8 * phase * (1 - 2 * jnp.abs(phase))
+
+
+@register("columns")
+@dataclass(frozen=True)
+class Columns(Layer):
+    """Spreads a row of numbers and category codes out, so that fc layers can tell values apart.
+
+    The output is each number times a learned `scale`; then four learned mixtures of eight waves
+    for each embedded number; then each code as a one-hot vector.
+
+    Attributes:
+        embedded: How many of the first inputs get waves.
+        levels: The last inputs are codes from 0, with this many levels each. Any other code,
+            such as -1, gives zeros.
+        frequency: The spread of the waves' starting frequencies, in turns per unit.
+    """
+
+    embedded: int = 0
+    levels: tuple[int, ...] = ()
+    frequency: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_int("embedded", self.embedded, 0)
+        if not isinstance(self.levels, tuple):
+            raise DefError(f"levels must be a list of counts, got {self.levels!r}.")
+        for count in self.levels:
+            check_int("levels", count, high=2**24)
+        check_number("frequency", self.frequency, 0)
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        numbers = in_shape[-1] - len(self.levels)
+        if len(in_shape) > 1 or numbers < self.embedded:
+            least = self.embedded + len(self.levels)
+            raise DefError(f"it needs a flat input of {least} or more, got {in_shape}.")
+        return (numbers + MIXTURES * self.embedded + sum(self.levels),)
+
+    def init(self, key: Array, in_shape: Shape) -> Arrays:
+        numbers = in_shape[-1] - len(self.levels)
+        params = {"scale": jnp.ones(numbers)} if numbers else {}
+        if self.embedded:
+            draws = jax.random.normal(key, ((2 + MIXTURES) * WAVES, self.embedded))
+            frequency, phase, *mix = jnp.split(draws, 2 + MIXTURES)
+            params |= {
+                "frequency": self.frequency * frequency,
+                "phase": phase,
+                "mix": jnp.stack(mix) / WAVES**0.5,
+            }
+        return params
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        numbers = x.shape[1] - len(self.levels)
+        parts = [x[:, :numbers] * params["scale"]] if numbers else []
+        if self.embedded:  # With the batch last, every loop is long enough to vectorize.
+            frequency, phase = (params[name].T[..., None] for name in ("frequency", "phase"))
+            waves = wave(frequency * x.T[: self.embedded, None] + phase)
+            parts.append((params["mix"].transpose(2, 0, 1) @ waves).reshape(-1, len(x)).T)
+        for i, count in enumerate(self.levels, start=numbers):
+            parts.append((jnp.round(x[:, i, None]) == np.arange(count)).astype(x.dtype))
+        return jnp.concatenate(parts, axis=1)
