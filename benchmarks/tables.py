@@ -104,7 +104,9 @@ def main() -> None:
         magic = MagicNet(task, args.seconds, progress=False).fit(x, y)
         seconds, ours = time.perf_counter() - start, test_loss(magic, task, x_test, y_test)
         ratios.append(ours / min(losses))
-        print_row(name, *(f"{v:.4f}" for v in [*losses, ours]), f"{ratios[-1]:.2f}", f"{seconds:.1f}")
+        print_row(
+            name, *(f"{v:.4f}" for v in [*losses, ours]), f"{ratios[-1]:.2f}", f"{seconds:.1f}"
+        )
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.2f}")
 
 

@@ -45,7 +45,9 @@ class Ensemble(Predictor):
 
     def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
         """An ensemble that reads uint8 inputs as ``x * scale + offset``."""
-        return type(self)([member.with_pixel_scaling(scale, offset) for member in self.members], self.shares)
+        return type(self)(
+            [member.with_pixel_scaling(scale, offset) for member in self.members], self.shares
+        )
 
     def check_inputs(self, x: Any) -> np.ndarray:
         return self.members[0].check_inputs(x)

@@ -58,11 +58,21 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def) -> Self:
         # As scikit-learn has it, the order of rows is immaterial and a weight of 2 means twice.
         rng = np.random.default_rng(0)
-        keys = [np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in (x, y.reshape(len(y), -1))]
+        keys = [
+            np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in (x, y.reshape(len(y), -1))
+        ]
         rows = np.lexsort(keys)
         if (weights == weights.round()).all() and 0 < weights.sum() <= 4 * len(x):
             rows, weights = rows.repeat(weights[rows].astype(int)), np.ones(len(x))
-        names = ["method", "l1_decay", "l2_decay", "epochs", "validation", "patience", "standardize"]
+        names = [
+            "method",
+            "l1_decay",
+            "l2_decay",
+            "epochs",
+            "validation",
+            "patience",
+            "standardize",
+        ]
         if isinstance(self.method, str):
             names += ["learning_rate", "momentum"]
         options = {name: getattr(self, name) for name in names}
@@ -116,7 +126,9 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
             raise DataError(f"y holds only one class, {y[0]}, so there is nothing to learn.")
         weights = as_sample_weights(sample_weight, len(x))
         weights = weights * compute_sample_weight(self.class_weight, y)
-        return self._fit(x, indices, weights, {"type": "softmax", "num_classes": len(self.classes_)})
+        return self._fit(
+            x, indices, weights, {"type": "softmax", "num_classes": len(self.classes_)}
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         chosen = self._outputs(X, "predict")

@@ -1,6 +1,6 @@
 """The usual scores of a task, added up a block of rows at a time."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np

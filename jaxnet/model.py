@@ -19,7 +19,7 @@ from jaxnet.labels import Label
 from jaxnet.layers import REGISTRY, Loss
 from jaxnet.net import Net
 from jaxnet.predictor import Predictor, Saved
-from jaxnet.preprocessing import Pixels, Preprocessing, Standard
+from jaxnet.preprocessing import Pixels, Preprocessing
 from jaxnet.summary import Table
 
 _apply, _logits = compiled(Net.apply), compiled(Net.logits)

@@ -80,7 +80,10 @@ class Predictor(abc.ABC):
     def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> metrics.Scores:
         """The usual scores for the task, with those of a constant guess under "baseline"."""
         x, loss = self.check_inputs(x), self.loss_layer
-        y, weights = as_targets(loss, y, len(x), self.classes), as_sample_weights(sample_weight, len(x))
+        y, weights = (
+            as_targets(loss, y, len(x), self.classes),
+            as_sample_weights(sample_weight, len(x)),
+        )
         if not weights.any():
             raise DataError("every sample_weight is 0, so there is nothing to score.")
         guess, runs = metrics.constant_guess(loss, y, weights), self._runs(x)

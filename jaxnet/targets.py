@@ -13,7 +13,14 @@ from jaxnet.layers import Loss, Targets
 ClassWeight = str | Mapping[int, float] | Sequence[float] | np.ndarray
 
 
-def as_targets(loss: Loss, given: Any, rows: int, classes: Sequence[labels.Label] | None = None, *, any_width: bool = False) -> Targets:
+def as_targets(
+    loss: Loss,
+    given: Any,
+    rows: int,
+    classes: Sequence[labels.Label] | None = None,
+    *,
+    any_width: bool = False,
+) -> Targets:
     """`given`, checked: int32 labels ``(rows,)``, values ``(rows, n)``, or ``{"dim", "val"}``.
 
     With `classes`, labels are given by name. With `any_width`, a table of values passes as it

@@ -4,10 +4,8 @@ import pkgutil
 from typing import Any
 
 from jaxnet import storage
-from jaxnet.ensemble import Ensemble
 from jaxnet.errors import FileError, JaxnetError
 from jaxnet.formats import convnetjs
-from jaxnet.model import Model
 
 KINDS = {
     "model": "jaxnet.model:Model",

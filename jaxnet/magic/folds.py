@@ -72,7 +72,9 @@ def _identical(x: np.ndarray, largest: float) -> np.ndarray:
 def _forward(time: pd.Series, count: int) -> list[Fold]:
     with located("time"):
         is_dated = time.dtype.kind == "M" or cells.look_like_dates(cells.text(time.head(99))).any()
-        ranks = (cells.dates(time) if is_dated else pd.Series(cells.numbers(time))).rank(method="min")
+        ranks = (cells.dates(time) if is_dated else pd.Series(cells.numbers(time))).rank(
+            method="min"
+        )
     if ranks.isna().any():
         row = int(ranks.isna().argmax())
         raise DataError(f"time has {time.iloc[row]!r} in row {row}, which is no date or number.")
@@ -80,7 +82,9 @@ def _forward(time: pd.Series, count: int) -> list[Fold]:
     starts = np.quantile(moments, 1 - judged * np.arange(count, 0, -1) / count, method="higher")
     edges = [*np.unique(starts[starts > 1]), np.inf]
     if len(edges) < 2:
-        raise DataError("nearly all rows have the same time, so there are no later ones to hold out.")
+        raise DataError(
+            "nearly all rows have the same time, so there are no later ones to hold out."
+        )
     return [
         Fold(np.flatnonzero(moments < start), np.flatnonzero((moments >= start) & (moments < end)))
         for start, end in zip(edges, edges[1:], strict=False)

@@ -86,7 +86,9 @@ class Judge:
 
     def constant_guess(self, size: int) -> np.ndarray:
         """Outputs that ignore the input: the classes' shares, or the mean."""
-        totals = np.bincount(self.y, self.weights, size) if self.has_classes else [self.y @ self.weights]
+        totals = (
+            np.bincount(self.y, self.weights, size) if self.has_classes else [self.y @ self.weights]
+        )
         return np.repeat(np.array(totals)[:, None] / self.weights.sum(), len(self.y), axis=1)
 
 

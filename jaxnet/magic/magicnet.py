@@ -72,7 +72,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     candidates: int | None = None
     folds: Any = None
     epochs: int | None = None
-    ensemble_size: int = 10
+    ensemble_size: int = 16
     space: Mapping[str, Any] | None = None
     kinds: Mapping[Any, str] | None = None
     class_weight: Any = None
@@ -101,7 +101,11 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
         examples = Examples.of(table, y, **options, **extras)
         metrics = CLASS_METRICS if examples.classes else VALUE_METRICS
-        check_choice(f"metric for {'classes' if examples.classes else 'values'}", self.metric or metrics[0], metrics)
+        check_choice(
+            f"metric for {'classes' if examples.classes else 'values'}",
+            self.metric or metrics[0],
+            metrics,
+        )
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
         space = Space.of({**(self.space or {}), **epochs}, len(examples.y))
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
@@ -134,7 +138,9 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
                 for trial in trials:
                     used = (clock.perf_counter() - start) / max(1e-9, deadline - start)
                     for best in selection.shortlist(search.trials, judge, -1)[:1]:
-                        bar.desc = f"{len(search.trials)} nets, best {judge.metric} {best.scores[-1]:.4g}"
+                        bar.desc = (
+                            f"{len(search.trials)} nets, best {judge.metric} {best.scores[-1]:.4g}"
+                        )
                     bar.update(min(1, max(used, (len(search.trials) - before) / count)) - bar.n)
                     if trial and self.callback and self.callback(_row(trial)) is True:
                         break
@@ -151,9 +157,14 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             raise DefError("every candidate diverged. Search lower learning rates.")
         judge, recipe = bench.judge, search.recipe(self.ensemble_size)
         shares = {trial.index: count / self.ensemble_size for trial, count in recipe.members}
-        ranked = sorted(search.trials, key=lambda t: (judge.badness(t.scores[-1]) if t.scores else math.inf, t.index))
+        ranked = sorted(
+            search.trials,
+            key=lambda t: (judge.badness(t.scores[-1]) if t.scores else math.inf, t.index),
+        )
         self.model_ = search.model(recipe)
-        self.leaderboard_ = pd.DataFrame([_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked])
+        self.leaderboard_ = pd.DataFrame(
+            [_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked]
+        )
         self.best_defs_ = bench.host.net_of(ranked[0].candidate).defs
         score = selection.estimate(search.trials, judge, bench.views, self.ensemble_size)
         baseline = judge.score(judge.constant_guess(self.model_.loss_layer.size))

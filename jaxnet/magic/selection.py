@@ -27,7 +27,9 @@ class Recipe(NamedTuple):
     favour: np.ndarray = np.ones(1)
 
     def outputs(self, judge: Judge, rows: np.ndarray) -> np.ndarray:
-        each = (n * judge.outputs(self.sharpness * t.logits.compress(rows, 1)) for t, n in self.members)
+        each = (
+            n * judge.outputs(self.sharpness * t.logits.compress(rows, 1)) for t, n in self.members
+        )
         return np.asarray(sum(each) / sum(n for _, n in self.members))
 
 
@@ -38,13 +40,17 @@ def shortlist(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
 
 
 def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -> Recipe:
-    """Adds, `size` times, the trial that most lowers the loss of the average on `rows`."""
+    """Adds, `size` times, the trial that most lowers the loss of the average on `rows`.
+
+    `trials` are sorted. The first quarter of the picks go to the leaders unasked, as a hedge.
+    """
     judge = judge.on(rows)
     evidence = np.stack([judge.evidence(judge.outputs(t.logits.compress(rows, 1))) for t in trials])
     picks: Counter[int] = Counter()
     total = np.zeros_like(evidence[0])
     for count in range(1, size + 1):
         best = int(judge.loss((total + evidence) / count).argmin())
+        best = count - 1 if count <= min(size, len(trials)) / 4 + 0.5 else best
         total += evidence[best]
         picks[best] += 1
     recipe = Recipe([(trials[i], n) for i, n in picks.most_common()])

@@ -38,22 +38,22 @@ class Candidate:
         return [d | {"drop_prob": self.drop_prob} if self.drop_prob else d] * self.depth
 
 
-PROVEN: list[dict[str, Any]] = [
-    {"frequency": 0.1, "drop_prob": 0.0, "l2_decay": 1e-3, "epochs": 16},
-    {"frequency": 1.0, "drop_prob": 0.05, "l2_decay": 1e-3},
-    {"frequency": 0.1, "drop_prob": 0.1, "l2_decay": 1e-3},
+USUAL = {"depth": 3, "neurons": 128, "method": "adam", "momentum": 0.9}
+PROVEN_KEYS = ("activation", "frequency", "drop_prob", "learning_rate", "l2_decay", "epochs")
+PROVEN = [
+    ("silu", 0.1, 0.1, 0.01, 0.001, 0.125),
+    ("silu", 4.0, 0.1, 0.02, 0.001, 0.5),
+    ("silu", 0.1, 0.1, 0.01, 0.001, 0.5),
+    ("silu", 1.0, 0.15, 0.02, 0.003, 0.5),
+    ("relu", 0.05, 0.3, 0.003, 0.003, 0.25),
+    ("silu", 1.0, 0.15, 0.01, 0.0001, 0.5),
+    ("silu", 2.0, 0.25, 0.003, 0.01, 0.15),
+    ("silu", 0.1, 0.0, 0.01, 0.001, 0.5),
 ]
-"""The first candidates, as changes to `USUAL`."""
+"""The first candidates: smooth and sharp ones, bold and careful. Epochs are shares of the most."""
 
-USUAL = {
-    "depth": 3,
-    "neurons": 128,
-    "activation": "silu",
-    "method": "adam",
-    "learning_rate": 0.01,
-    "momentum": 0.9,
-    "epochs": 64,
-}
+STEPS = 3000
+"""The most steps that a net takes by default, unless that is under 32 epochs."""
 
 
 @dataclass(frozen=True)
@@ -61,22 +61,23 @@ class Space:
     """A ``(lowest, highest)`` pair for each number, and the choices for each name."""
 
     batch_size: tuple[int, int]
+    epochs: tuple[int, int]
     depth: tuple[int, int] = (1, 3)
     neurons: tuple[int, int] = (64, 128)
     activation: tuple[str, ...] = ("silu", "relu", "tanh")
-    drop_prob: tuple[float, float] = (0.0, 0.4)
-    frequency: tuple[float, float] = (0.02, 4.0)
+    drop_prob: tuple[float, float] = (0.0, 0.35)
+    frequency: tuple[float, float] = (0.05, 6.0)
     method: tuple[str, ...] = METHODS
-    learning_rate: tuple[float, float] = (0.002, 0.02)
+    learning_rate: tuple[float, float] = (0.003, 0.025)
     momentum: tuple[float, float] = (0.8, 0.95)
-    l2_decay: tuple[float, float] = (1e-4, 0.3)
-    epochs: tuple[int, int] = (16, 128)
+    l2_decay: tuple[float, float] = (1e-4, 0.05)
 
     @classmethod
     def of(cls, given: Mapping[str, Any], rows: int) -> Self:
         """The defaults for a table of `rows`, changed by what is `given`."""
-        batch_size = int(np.clip(1 << (rows // 48).bit_length(), 32, 256))
-        ranges: dict[str, Any] = {"batch_size": (batch_size, batch_size)}
+        batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
+        epochs = int(np.clip(STEPS * batch_size / (0.8 * rows), 32, 320))
+        ranges: dict[str, Any] = {"batch_size": (batch_size,) * 2, "epochs": (epochs // 8, epochs)}
         for name, value in given.items():
             check_choice("search space key", name, [f.name for f in dataclasses.fields(cls)])
             ranges[name] = _checked(name, value)
@@ -85,7 +86,10 @@ class Space:
     def candidate(self, index: int, seed: int) -> Candidate:
         """The same for the same `index` and `seed`, whatever came before."""
         rng = np.random.default_rng([seed, index])
-        chosen = USUAL | PROVEN[index] if index < len(PROVEN) else {}
+        chosen: dict[str, Any] = {}
+        if index < len(PROVEN):
+            chosen = USUAL | dict(zip(PROVEN_KEYS, PROVEN[index], strict=True))
+            chosen["epochs"] *= self.epochs[1]
         values = {name: _draw(name, span, rng, chosen) for name, span in vars(self).items()}
         if self.learning_rate == Space.learning_rate:
             values["learning_rate"] *= RATE_FACTORS[values["method"]]
@@ -112,7 +116,9 @@ def _checked(name: str, value: Any) -> tuple[Any, ...]:
 def _draw(name: str, span: Any, rng: np.random.Generator, chosen: Mapping[str, Any]) -> Any:
     if isinstance(span[0], str):  # Each choice is a third as likely as the one before it.
         odds = 3.0 ** -np.arange(len(span))
-        return chosen[name] if chosen.get(name) in span else str(rng.choice(span, p=odds / odds.sum()))
+        return (
+            chosen[name] if chosen.get(name) in span else str(rng.choice(span, p=odds / odds.sum()))
+        )
     (low, high), share = span, rng.random()
     if name in ("depth", "neurons"):  # Few sizes, as each one compiles when the ensemble predicts.
         sizes = range(low, high + 1) if name == "depth" else np.geomspace(low, high, 3).round()
@@ -122,4 +128,8 @@ def _draw(name: str, span: Any, rng: np.random.Generator, chosen: Mapping[str, A
     else:
         value = low * (high / low) ** share
     value = np.clip(chosen.get(name, float(f"{value:.3g}")), low, high)
-    return round(float(value)) if name in ("depth", "neurons", "batch_size", "epochs") else float(value)
+    return (
+        round(float(value))
+        if name in ("depth", "neurons", "batch_size", "epochs")
+        else float(value)
+    )

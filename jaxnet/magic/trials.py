@@ -112,7 +112,9 @@ class Bench:
         losses = np.array([[check[0] for check in run] for run in runs])
         # A fold is kept at the check that suited the others, so its own rows stay unseen.
         best = [np.delete(losses, k, axis=0).sum(axis=0).argmin() for k in range(len(runs))]
-        _, logits, params, _ = zip(*(run[i] for run, i in zip(runs, best, strict=True)), strict=True)
+        _, logits, params, _ = zip(
+            *(run[i] for run, i in zip(runs, best, strict=True)), strict=True
+        )
         joined, scores = np.concatenate(logits, axis=1), []
         if np.isfinite(joined).all() and np.isfinite(losses.min(axis=1)).all():
             outputs = self.judge.outputs(joined)
@@ -142,18 +144,29 @@ class Bench:
                 count = min(self.chunk, max(1, round((goal - progress) / pace)))
                 if len(waiting) < count * size:
                     more = range(math.ceil(count * size / len(fold.train)))
-                    waiting = np.concatenate([waiting, *(rng.permutation(fold.train) for _ in more)])
+                    waiting = np.concatenate(
+                        [waiting, *(rng.permutation(fold.train) for _ in more)]
+                    )
                 order, waiting = np.split(waiting, [count * size])
                 marks = np.minimum(1, progress + pace * (0.5 + np.arange(count)))
                 current = self._steps(settings, current, order.reshape(count, size), marks)
-                progress, done, used = progress + pace * count, done + count, time.perf_counter() - start
+                progress, done, used = (
+                    progress + pace * count,
+                    done + count,
+                    time.perf_counter() - start,
+                )
                 steps_left = max(1e-9, (seconds - used) * done / used)
                 pace = max(1 / total, (1 - progress) / steps_left)
                 progress = 1 if used > seconds else progress
             logits = self.predict(current, fold.held)
             with np.errstate(all="ignore"):
                 loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.weights.sum()
-            yield np.nan_to_num(loss, nan=np.inf, posinf=np.inf), logits, current.params, done * size / len(fold.train)
+            yield (
+                np.nan_to_num(loss, nan=np.inf, posinf=np.inf),
+                logits,
+                current.params,
+                done * size / len(fold.train),
+            )
 
     def _steps(
         self, settings: Settings, current: TrainState, order: np.ndarray, progress: np.ndarray
@@ -173,4 +186,6 @@ class Bench:
 
         x, size = self.host.examples.x[rows], min(1024, bucket(len(self.folds[0].held)))
         logits = np.concatenate([on_padded(block, size, x[part]) for part in slices(len(x), size)])
-        return np.ascontiguousarray(logits.T * self.standard.std + self.standard.mean if self.standard else logits.T)
+        return np.ascontiguousarray(
+            logits.T * self.standard.std + self.standard.mean if self.standard else logits.T
+        )

@@ -97,7 +97,9 @@ class Column:
             if not levels or (guessed and len(counts) > 0.9 * len(values)):
                 return cls(name, "ignored", "an id or free text")
             rare = f", {len(counts) - len(levels):,} of them rare" * (len(counts) > len(levels))
-            return cls(name, kind, f"{len(counts):,} values{rare}", levels=levels, is_complete=not rare)
+            return cls(
+                name, kind, f"{len(counts):,} values{rare}", levels=levels, is_complete=not rare
+            )
         if kind == "date" and values.dtype.kind != "M":
             kind = "_".join(filter(None, [kind, cells.date_order(cells.text(values), None)]))
         series = _series(kind, values)
@@ -111,9 +113,13 @@ class Column:
         notes = [f"{distinct[0]:.6g} to {distinct[-1]:.6g}"] * (kind == "number")
         notes += [f"{1 - len(known) / len(values):.1%} missing"] * (len(known) < len(values))
         spikes = distinct[repeats >= 4].tolist()
-        is_spiky = repeats.max() > len(known) / 2 and 8 <= len(spikes) and len(distinct) <= most_levels
+        is_spiky = (
+            repeats.max() > len(known) / 2 and len(spikes) >= 8 and len(distinct) <= most_levels
+        )
         scales = list(map(Scale.of, series))
-        return cls(name, kind, ", ".join(notes), scales, spikes if is_spiky and kind == "number" else [])
+        return cls(
+            name, kind, ", ".join(notes), scales, spikes if is_spiky and kind == "number" else []
+        )
 
     def raw(self, values: pd.Series) -> list[np.ndarray]:
         """A series of numbers for each of `scales`; or for categories, their codes."""

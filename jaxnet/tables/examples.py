@@ -1,5 +1,6 @@
 """A user's table and target, made ready to train on."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -57,13 +58,18 @@ class Examples:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")
         if not kept.all():
             table, values, weights = table[kept], values[kept], weights[kept]
+        is_text_file = isinstance(source, str | os.PathLike) and values.dtype == "string"
+        if is_text_file and name is not None and values.str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+            values = values.astype("int64[pyarrow]")
         y, classes = target.encode(values, task)
         if classes and isinstance(class_weight, Mapping):
             places = labels.indices(classes, list(class_weight)).tolist()
             class_weight = dict(zip(places, class_weight.values(), strict=True))
         if class_weight is not None:
             targets = y if classes else y[:, None]
-            weights = weights * as_class_weights(class_weight, targets, weights, len(classes or ()))[y]
+            weights = (
+                weights * as_class_weights(class_weight, targets, weights, len(classes or ()))[y]
+            )
         encoding = Encoding.of(table, name, {**unused, **(kinds or {})})
         x = encoding.encode(table)
         target.warn_of_leaks(encoding, x, y, bool(classes))

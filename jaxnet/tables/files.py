@@ -12,6 +12,7 @@ import charset_normalizer
 import clevercsv
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -67,7 +68,9 @@ def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
         is_title = any(row.text.strip() == line.strip() for line in lines[:titles])
         is_short = 2 * row.actual_columns <= width + 1
-        return "skip" if (is_title and is_short) or not row.text.strip(f"{separator} \t") else "error"
+        return (
+            "skip" if (is_title and is_short) or not row.text.strip(f"{separator} \t") else "error"
+        )
 
     names = list(map(str, range(width)))
     for batch in pyarrow.csv.open_csv(
@@ -75,7 +78,10 @@ def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
         pyarrow.csv.ReadOptions(
             column_names=names, encoding=decoded.encoding, block_size=BLOCK_BYTES, use_threads=False
         ),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ):
-        yield batch.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+        trimmed = pa.table(list(map(pyarrow.compute.utf8_trim_whitespace, batch.columns)), names)
+        yield trimmed.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))

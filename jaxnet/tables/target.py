@@ -68,10 +68,12 @@ def encode(values: pd.Series, task: str) -> tuple[np.ndarray, tuple[Label, ...] 
             f"the target has {len(counts):,} different values in {len(values):,} rows, too many "
             "for classes. For a quantity, use the task 'regression'."
         )
-    given = [s.strip() if isinstance(s, str) else s for s in spellings.tolist()]
+    given = spellings.tolist()
     names = {key(given[i]): given[i] for i in counts.argsort(kind="stable")}  # The commonest wins.
     if len(names) < 2:
-        raise DataError(f"the target has only one class, {given[0]!r}, so there is nothing to learn.")
+        raise DataError(
+            f"the target has only one class, {given[0]!r}, so there is nothing to learn."
+        )
     is_text = any(isinstance(name, str) for name in names.values())
     order = sorted(names, key=lambda k: str(names[k]) if is_text else names[k])
     places = {k: i for i, k in enumerate(order)}
@@ -104,7 +106,9 @@ def warn_of_leaks(encoding: Encoding, x: np.ndarray, y: np.ndarray, are_classes:
         return np.asarray(total)
 
     usual = changes(y)
-    leaks = (changes(y[x.argsort(axis=0, kind="stable")]) < 0.005 * usual) & (usual > 8 * are_classes)
+    leaks = (changes(y[x.argsort(axis=0, kind="stable")]) < 0.005 * usual) & (
+        usual > 8 * are_classes
+    )
     for owner in np.unique(encoding.owners[leaks]):
         name = encoding.used[owner].name
         warn(
