@@ -31,6 +31,9 @@ FILES: dict[str, tuple[str, Any, str, dict[str, Any]]] = {
     "california": ("california_housing.csv", "median_house_value", R, {}),
     "gapminder": ("gapminder.tsv", "lifeExp", R, {"sep": "\t"}),
 }
+TREES = ["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree"]
+"""FLAML's learners. Its linear ones fail with the newest scikit-learn."""
+
 OTHERS = {
     "cancer": (lambda: datasets.load_breast_cancer(return_X_y=True), C),
     "digits": (lambda: datasets.load_digits(return_X_y=True), C),
@@ -72,7 +75,7 @@ def peers(task: str, seconds: float) -> dict[str, Any]:
         "Boosting": getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0),
         "Forest": getattr(ensemble, f"RandomForest{kind}")(300, n_jobs=-1, random_state=0),
         "MLP": mlp,
-        "FLAML": AutoML(task=task, metric=metric, time_budget=seconds, verbose=0, seed=0),
+        "FLAML": AutoML(task=task, metric=metric, time_budget=seconds, estimator_list=TREES, verbose=0, seed=0),
     }
 
 

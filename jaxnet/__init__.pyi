@@ -16,3 +16,4 @@ from .model import Model as Model
 from .net import Net as Net
 from .train import Trainer as Trainer
 from .train import fit as fit
+from .augment import Augment as Augment

@@ -81,5 +81,6 @@ def _interface(model: Model) -> dict[str, Any]:
         "loss": model.loss_layer,
         "columns": steps.columns,
         "pixel scaling": steps.pixels,
+        "image size": steps.size,
         "classes": steps.classes,
     }

@@ -85,7 +85,8 @@ def logits(
         state,
         x,
         training,
-        cpu=functools.partial(plain_logits, tuned(nodes)),
+        # A change of basis needs more digits than a 16-bit float has.
+        cpu=functools.partial(plain_logits, tuned(nodes) if x.dtype.itemsize > 2 else nodes),
         default=functools.partial(plain_logits, nodes),
     )
     return result

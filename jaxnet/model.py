@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
@@ -26,7 +27,10 @@ _apply, _logits = compiled(Net.apply), compiled(Net.logits)
 
 
 class Model(Predictor):
-    """Everything needed to predict. It keeps its own copy of the arrays that it is given."""
+    """Everything needed to predict. It keeps its own copy of the arrays that it is given.
+
+    `history` holds the figures of the `fit` that made it, if one did.
+    """
 
     kind = "model"
 
@@ -36,6 +40,7 @@ class Model(Predictor):
         params: Mapping[str, Any],
         state: Mapping[str, Any] | None = None,
         preprocessing: Preprocessing | None = None,
+        history: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(net, Net):
             raise DefError(f"net must be a Net, got {type(net).__name__}. Use jaxnet.Net(defs).")
@@ -44,6 +49,7 @@ class Model(Predictor):
         self.params: Params = _private_copy("params", params)
         self.state: State = _private_copy("state", state or {})
         self.preprocessing = preprocessing or Preprocessing()
+        self.history = {name: list(map(float, values)) for name, values in (history or {}).items()}
 
     def __repr__(self) -> str:
         net, loss = self.net, self.loss_layer.type
@@ -114,7 +120,8 @@ class Model(Predictor):
 
     def to_saved(self) -> Saved:
         description, standards = self.preprocessing.to_saved()
-        groups = {"params": self.params, "state": self.state, "standard": standards}
+        groups: dict[str, Any] = {"params": self.params, "state": self.state, "standard": standards}
+        groups["history"] = {"epochs": self.history}
         arrays = {
             f"{group}/{layer}/{name}": array
             for group, tree in groups.items()
@@ -131,12 +138,12 @@ class Model(Predictor):
                 f"it uses the layer type {unknown[0]!r}, which is not registered. Import the "
                 "module that defines that class, and then load again."
             )
-        groups: dict[str, dict[str, Any]] = {"params": {}, "state": {}, "standard": {}}
+        groups: dict[str, dict[str, Any]] = defaultdict(dict)
         for path, array in arrays.items():
             group, layer, name = path.split("/", 2)
             groups[group].setdefault(layer, {})[name] = array
         steps = Preprocessing.from_saved(description, groups["standard"])
-        return cls(Net(description["defs"]), groups["params"], groups["state"], steps)
+        return cls(Net(description["defs"]), groups["params"], groups["state"], steps, groups["history"].get("epochs"))
 
 
 @functools.lru_cache(maxsize=256)

@@ -4,12 +4,13 @@ import abc
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import jax
 import numpy as np
 
-from jaxnet import labels, metrics, storage
+from jaxnet import labels, metrics, sources, storage
 from jaxnet.blocks import block_rows, slices
 from jaxnet.errors import DataError, DefError
-from jaxnet.layers import Loss
+from jaxnet.layers import Loss, Targets
 from jaxnet.targets import as_sample_weights, as_targets
 
 Saved = tuple[dict[str, Any], dict[str, Any]]
@@ -19,7 +20,8 @@ Saved = tuple[dict[str, Any], dict[str, Any]]
 class Predictor(abc.ABC):
     """Something that maps examples to outputs, a block of rows at a time.
 
-    The methods take anything that NumPy can read as an array, and return NumPy arrays.
+    The methods take anything that NumPy can read as an array, or a source of batches as in
+    `fit`, and return NumPy arrays.
     """
 
     kind: ClassVar[str]
@@ -77,17 +79,23 @@ class Predictor(abc.ABC):
         """``(rows, n)``: the last layer's probabilities, svm scores or values."""
         return self._collect(x, lambda outputs: outputs)
 
-    def evaluate(self, x: Any, y: Any, sample_weight: Any = None) -> metrics.Scores:
+    def evaluate(self, x: Any, y: Any = None, sample_weight: Any = None) -> metrics.Scores:
         """The usual scores for the task, with those of a constant guess under "baseline"."""
-        x, loss = self.check_inputs(x), self.loss_layer
-        y, weights = (
-            as_targets(loss, y, len(x), self.classes),
-            as_sample_weights(sample_weight, len(x)),
-        )
+        loss = self.loss_layer
+        if y is None:
+            if not sources.is_source(x) or sample_weight is not None:
+                raise DataError("pass x and y, or only a source of (x, y) batches.")
+            parts = [self._scored(*sources.unpack(batch)) for batch in sources.batches(x)]
+            logits, y, weights = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+            runs = self._runs(logits)
+            ours = ((rows, logits[rows]) for rows in runs)
+        else:
+            x, y, weights = self._checked(x, y, sample_weight)
+            runs = self._runs(x)
+            ours = ((rows, _finite(self.block_logits(x[rows]), rows)) for rows in runs)
         if not weights.any():
             raise DataError("every sample_weight is 0, so there is nothing to score.")
-        guess, runs = metrics.constant_guess(loss, y, weights), self._runs(x)
-        ours = ((rows, _finite(self.block_logits(x[rows]), rows)) for rows in runs)
+        guess = metrics.constant_guess(loss, y, weights)
         constant = ((rows, guess.repeat(rows.stop - rows.start, axis=0)) for rows in runs)
         baseline = metrics.score(loss, constant, y, weights)
         return metrics.score(loss, ours, y, weights, self.favour) | {
@@ -98,10 +106,23 @@ class Predictor(abc.ABC):
         """Writes one file, from which `jaxnet.load` restores everything."""
         save(path, self.kind, self.to_saved())
 
+    def _checked(self, x: Any, y: Any, weights: Any) -> tuple[np.ndarray, Targets, np.ndarray]:
+        x = self.check_inputs(x)
+        y = as_targets(self.loss_layer, y, len(x), self.classes)
+        return x, y, as_sample_weights(weights, len(x))
+
+    def _scored(self, *batch: Any) -> tuple[np.ndarray, Targets, np.ndarray]:
+        """A batch's logits, and a copy of its targets, whose memory a loader may reuse."""
+        x, y, weights = self._checked(*batch)
+        return _finite(self.block_logits(x), slice(0, None)), jax.tree.map(np.array, y), weights
+
     def _runs(self, x: np.ndarray) -> list[slice]:
         return list(slices(len(x), block_rows(max(x[0].size // 4, self.loss_layer.size))))
 
     def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        if sources.is_source(x):
+            inputs = (b[0] if isinstance(b, tuple | list) else b for b in sources.batches(x))
+            return np.concatenate([self._collect(batch, finish) for batch in inputs])
         x, result = self.check_inputs(x), np.empty(0)
         for rows in self._runs(x):
             block = finish(_finite(self.block_outputs(x[rows]), rows))
@@ -111,11 +132,15 @@ class Predictor(abc.ABC):
         return result
 
 
-def save(path: storage.FilePath, kind: str, saved: Saved) -> None:
-    """Writes a file of jaxnet's own, unless the name promises another format."""
+def check_suffix(path: storage.FilePath) -> None:
+    """Refuses a name that promises another format than jaxnet's own."""
     for suffix, module in (".json", "convnetjs"), (".onnx", "onnx"):
         if storage.has_suffix(path, suffix):
             raise DefError(f"for a file such as {path}, use jaxnet.{module}.save.")
+
+
+def save(path: storage.FilePath, kind: str, saved: Saved) -> None:
+    check_suffix(path)
     storage.write(path, {"kind": kind, **saved[0]}, saved[1])
 
 

@@ -1,16 +1,20 @@
 """What happens to users' data on its way into a net, and to predictions on their way out."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jaxnet.augment import centre
 from jaxnet.blocks import BLOCK_VALUES, float_type, slices
-from jaxnet.data import as_examples, check_finite
+from jaxnet.data import as_examples, as_numbers, check_finite
 from jaxnet.errors import DataError
 from jaxnet.labels import Label
 from jaxnet.layers import Shape, Targets
+
+LISTS = ("columns", "classes", "size")
 
 
 class Pixels(NamedTuple):
@@ -56,6 +60,7 @@ class Preprocessing:
         x: Standardizes the inputs, after the pixel scaling. Images have one mean per channel.
         y: Standardizes regression targets, and is undone on predictions.
         classes: The names that stand for the class indices, in targets and in predictions.
+        size: The height and width of images, if the net takes a crop of them.
     """
 
     columns: tuple[str, ...] | None = None
@@ -63,15 +68,16 @@ class Preprocessing:
     x: Standard | None = None
     y: Standard | None = None
     classes: tuple[Label, ...] | None = None
+    size: Shape | None = None
 
     @classmethod
     def default_for(cls, given: Any, shape: Shape) -> Self:
         """What a new model does with inputs like `given`."""
         x = as_examples(given, shape)
         if x.dtype != np.uint8:
-            return cls(_column_names(given))
+            return cls(column_names(given))
         are_flags = len(shape) == 1 and x.max() <= 1
-        return cls(_column_names(given), Pixels(1.0) if are_flags else Pixels())
+        return cls(column_names(given), Pixels(1.0) if are_flags else Pixels())
 
     def standardizing(self, x: np.ndarray, rows: np.ndarray) -> Self:
         """Adds a standardization of the inputs, measured on those `rows` of checked examples."""
@@ -81,7 +87,17 @@ class Preprocessing:
 
     def check(self, given: Any, shape: Shape) -> np.ndarray:
         """`given` as checked ``(rows, *shape)`` examples, still in their own type and scale."""
-        x = as_examples(self._in_order(given), shape)
+        return centre(self.check_whole(given, shape), shape)
+
+    def whole_shape(self, shape: Shape) -> Shape:
+        """One example before it is cropped to a net's input `shape`."""
+        return (*self.size, shape[-1]) if self.size else shape
+
+    def check_whole(self, given: Any, shape: Shape) -> np.ndarray:
+        """`check`, without taking the centre of images that have `size`."""
+        x = as_numbers("x", self._in_order(given))
+        is_cropped = math.prod(x.shape[1:]) == math.prod(shape)
+        x = as_examples(x, shape if is_cropped else self.whole_shape(shape))
         check_finite("x", x)
         if self.pixels is None and x.dtype == np.uint8:
             raise DataError(
@@ -99,6 +115,11 @@ class Preprocessing:
             x = x.astype(dtype) * self.pixels.scale + self.pixels.offset
         return (self.x.apply(x) if self.x else x).astype(dtype, copy=False)
 
+    def pixel_factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """`inputs` of uint8 values is ``x * gain + shift``, which compiled code can do."""
+        (scale, offset), (mean, std) = self.pixels or Pixels(), self.x or (0.0, 1.0)
+        return np.asarray(scale / std, float_type()), np.asarray((offset - mean) / std, float_type())
+
     def targets(self, y: Targets) -> Targets:
         """Checked targets as the loss takes them."""
         if isinstance(y, Mapping):
@@ -112,17 +133,15 @@ class Preprocessing:
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
         """What JSON can hold, and the arrays of each standardization."""
-        plain = {name: getattr(self, name) for name in ("columns", "pixels", "classes")}
+        plain = {name: getattr(self, name) for name in ("pixels", *LISTS)}
         return plain, {side: own._asdict() for side in "xy" if (own := getattr(self, side))}
 
     @classmethod
     def from_saved(cls, plain: Mapping[str, Any], standards: Mapping[str, Any]) -> Self:
         """The inverse of `to_saved`."""
-        return cls(
-            pixels=plain["pixels"] and Pixels(*plain["pixels"]),
-            **{name: plain[name] and tuple(plain[name]) for name in ("columns", "classes")},
-            **{side: Standard(**parts) for side, parts in standards.items()},
-        )
+        steps = {name: plain[name] and tuple(plain[name]) for name in LISTS}
+        steps |= {side: Standard(**parts) for side, parts in standards.items()}
+        return cls(pixels=plain["pixels"] and Pixels(*plain["pixels"]), **steps)
 
     def _check_pixel_range(self, x: np.ndarray) -> None:
         """Whole numbers must be pixels, and floats must look as if they were scaled already."""
@@ -139,7 +158,7 @@ class Preprocessing:
 
     def _in_order(self, given: Any) -> Any:
         """A DataFrame's columns in the order that the model was fitted on."""
-        names = _column_names(given)
+        names = column_names(given)
         if names is None or self.columns is None or names == self.columns:
             return given
         position = {name: i for i, name in enumerate(names)}
@@ -150,5 +169,5 @@ class Preprocessing:
         return given[[given.columns[position[name]] for name in self.columns]]
 
 
-def _column_names(given: Any) -> tuple[str, ...] | None:
+def column_names(given: Any) -> tuple[str, ...] | None:
     return tuple(map(str, given.columns)) if hasattr(given, "columns") else None

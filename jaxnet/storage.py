@@ -1,20 +1,21 @@
 """Arrays and metadata in one safetensors file, written atomically. Knows nothing of models."""
 
+import glob
 import hashlib
 import json
 import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from jaxnet.errors import FileError
+from jaxnet.errors import FileError, JaxnetError
 
 FilePath = str | os.PathLike[str]
 
@@ -37,8 +38,9 @@ def file_errors(action: str, path: FilePath) -> Iterator[None]:
         raise FileError(f"cannot {action} {path}: {error.strerror or error}.") from error
 
 
-def write_atomically(path: FilePath, content: bytes) -> None:
-    """Replaces the file at `path`. Whatever goes wrong, it is left whole: the old or the new."""
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A file that replaces `path` once it is complete. Until then, the old one stays whole."""
     target = Path(path).expanduser().resolve()
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     with file_errors("write", path):
@@ -48,12 +50,30 @@ def write_atomically(path: FilePath, content: bytes) -> None:
             with temporary.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, temporary)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             temporary.replace(target)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: FilePath, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def check_writable(path: FilePath) -> None:
+    """Raises `FileError` now, if `replacing` would after long work. Changes nothing."""
+    with suppress(GeneratorExit), replacing(path):
+        raise GeneratorExit
+
+
+def remove_leftovers(path: FilePath) -> None:
+    """Deletes the unfinished copies of `path` that a killed process left."""
+    target = Path(path).expanduser().resolve()
+    for leftover in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink(missing_ok=True)
 
 
 def read_json(path: FilePath) -> Any:
@@ -66,6 +86,19 @@ def read_json(path: FilePath) -> Any:
             return json.loads(source.read_bytes())
         except (ValueError, RecursionError) as error:
             raise FileError(f"{path} is damaged, or is not JSON: {error}.") from None
+
+
+@contextmanager
+def damage_errors(path: FilePath) -> Iterator[None]:
+    """Blames the file for whatever goes wrong while its contents are put together."""
+    try:
+        yield
+    except FileError:
+        raise
+    except JaxnetError as error:
+        raise FileError(f"cannot load {path}: {error}") from None
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise FileError(f"{path} is damaged: its description is wrong ({error!r}).") from error
 
 
 def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> str:
@@ -99,8 +132,10 @@ def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             raise FileError(f"{path} is damaged, or is not a jaxnet file ({error}).") from None
     if metadata.get("sha256") != _checksum(metadata["jaxnet"], arrays):
         raise FileError(f"{path} is damaged: its contents do not match its checksum.")
-    description: dict[str, Any] = json.loads(metadata["jaxnet"])
-    if description["format_version"] > FORMAT_VERSION:
+    with damage_errors(path):
+        description: dict[str, Any] = json.loads(metadata["jaxnet"])
+        is_later = description["format_version"] > FORMAT_VERSION
+    if is_later:
         raise FileError(
             f"{path} has format version {description['format_version']}, and this jaxnet reads "
             f"up to {FORMAT_VERSION}. Upgrade jaxnet."

@@ -114,7 +114,7 @@ def as_sample_weights(given: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def as_class_weights(given: ClassWeight, y: Targets, weights: np.ndarray, size: int) -> np.ndarray:
+def as_class_weights(given: ClassWeight, y: Targets, weights: np.ndarray, size: int, classes: Sequence[labels.Label] | None = None) -> np.ndarray:
     """A weight for each of `size` classes. "balanced" gives every class in `y` the same total."""
     if not has_labels(y):
         raise DefError("class_weight needs class labels. Use sample_weight for other targets.")
@@ -127,6 +127,8 @@ def as_class_weights(given: ClassWeight, y: Targets, weights: np.ndarray, size: 
         raise DefError(f"class_weight must be 'balanced', a dict or {size} numbers, got {given!r}.")
     by_class = np.ones(size)
     for label, weight in given.items() if isinstance(given, Mapping) else enumerate(given):
+        if classes and isinstance(given, Mapping):
+            label = labels.indices(classes, [label])[0]
         if label not in range(size):
             raise DefError(f"class_weight names {label!r}, but classes are 0 to {size - 1}.")
         check_number(f"class_weight[{label}]", weight, 0)

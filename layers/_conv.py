@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxnet.errors import check_int
@@ -36,7 +37,6 @@ class Conv(Window, Weighted):
         # Padding inside the convolution can abort XLA when it compiles the input's gradient.
         x = across.pad(down.pad(as_images(x), 1), 2)
         axes = ("NHWC", "HWIO", "NHWC")
-        y = lax.conv_general_dilated(
-            x, params["w"], (self.stride, self.stride), "VALID", dimension_numbers=axes
-        )
+        x, w = (a.astype(jnp.result_type(x, params["w"])) for a in (x, params["w"]))
+        y = lax.conv_general_dilated(x, w, (self.stride,) * 2, "VALID", dimension_numbers=axes)
         return from_images(self.add_bias(params, y))

@@ -51,7 +51,8 @@ class Standardizing(Layer):
         return {"scale": jnp.ones(in_shape[-1]), "b": jnp.zeros(in_shape[-1])}
 
     def standardize(self, params: Arrays, x: Array, mean: Array, var: Array) -> Array:
-        return (x - mean) * (lax.rsqrt(var + self.eps) * params["scale"]) + params["b"]
+        y = (x - mean) * (lax.rsqrt(var + self.eps) * params["scale"]) + params["b"]
+        return y.astype(jnp.result_type(x, params["b"]))  # The statistics may be more precise.
 
 
 @register("layernorm")

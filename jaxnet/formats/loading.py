@@ -10,6 +10,7 @@ from jaxnet.formats import convnetjs
 KINDS = {
     "model": "jaxnet.model:Model",
     "ensemble": "jaxnet.ensemble:Ensemble",
+    "trainer": "jaxnet.train:Trainer",
     "table": "jaxnet.tables:TableModel",
     "magicnet": "jaxnet.magic:MagicNet",
 }
@@ -24,9 +25,5 @@ def load(path: storage.FilePath) -> Any:
     if storage.has_suffix(path, ".json"):
         return convnetjs.load(path)
     description, arrays = storage.read(path)
-    try:
+    with storage.damage_errors(path):
         return pkgutil.resolve_name(KINDS[description["kind"]]).from_saved(description, arrays)
-    except JaxnetError as error:
-        raise FileError(f"cannot load {path}: {error}") from None
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise FileError(f"{path} is damaged: its description is wrong ({error!r}).") from error

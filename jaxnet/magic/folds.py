@@ -1,5 +1,6 @@
 """Which rows each fold trains on, and which it is judged on."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,5 +88,5 @@ def _forward(time: pd.Series, count: int) -> list[Fold]:
         )
     return [
         Fold(np.flatnonzero(moments < start), np.flatnonzero((moments >= start) & (moments < end)))
-        for start, end in zip(edges, edges[1:], strict=False)
+        for start, end in itertools.pairwise(edges)
     ]

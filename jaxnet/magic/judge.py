@@ -11,7 +11,7 @@ from jaxnet.metrics import of_guesses
 CLASS_METRICS = ("loss", "accuracy", "balanced_accuracy", "f1", "roc_auc")
 VALUE_METRICS = ("rmse", "mae", "r2")
 LOWER_IS_BETTER = ("loss", "rmse", "mae")
-THRESHOLDS = 1 / (1 + np.exp(-np.array(sorted(np.linspace(-6, 3, 46).tolist() + [0], key=abs))))
+THRESHOLDS = 1 / (1 + np.exp(-np.array(sorted(np.arange(-30, 31) / 5, key=abs))))
 """The nearest to a half come first, and so win a tie."""
 
 
@@ -56,7 +56,7 @@ class Judge:
             return np.ones(size)
         shares = np.maximum(np.bincount(self.y, self.weights, size), self.weights.min() + 1e-9)
         if size > 2:
-            options = [shares**-power for power in np.linspace(0, 1, 5)]
+            options: list[np.ndarray] = [shares**-power for power in np.linspace(0, 1, 5)]
         else:
             options = [np.array([t, 1 - t]) for t in THRESHOLDS]
         return max(options, key=lambda favour: self.score(outputs, guesses(outputs, favour)))
@@ -71,7 +71,7 @@ class Judge:
             variance = self.loss(y - np.average(y, weights=weights))
             return float(error**0.5 if self.metric == "rmse" else 1 - error / (variance or 1))
         if self.metric == "roc_auc":  # Each class against the rest.
-            present = np.unique(y)[1 if size == 2 else 0 :] if np.ptp(y) else []
+            present = np.unique(y)[int(size == 2) :].tolist() if np.ptp(y) else []
             areas = [roc_auc_score(y == k, outputs[k], sample_weight=weights) for k in present]
             return float(np.mean(areas or 0.5))
         chosen = guesses(outputs, self.favour(outputs)) if chosen is None else chosen
@@ -89,7 +89,7 @@ class Judge:
         totals = (
             np.bincount(self.y, self.weights, size) if self.has_classes else [self.y @ self.weights]
         )
-        return np.repeat(np.array(totals)[:, None] / self.weights.sum(), len(self.y), axis=1)
+        return np.outer(totals / self.weights.sum(), np.ones(len(self.y)))
 
 
 def guesses(outputs: np.ndarray, favour: np.ndarray) -> np.ndarray:

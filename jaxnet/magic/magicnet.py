@@ -58,7 +58,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     Attributes:
         model_: The `TableModel` that predicts.
         leaderboard_: A DataFrame of the candidates, best first.
-        estimate_: The "metric", its expected "score" on new rows, and a constant guess's "baseline".
+        estimate_: The "metric", the "score" to expect on new rows, and a constant's "baseline".
         split_: How the rows were split.
         best_defs_: The best candidate's defs, for the inputs that ``model_.check_inputs`` gives.
     """
@@ -113,7 +113,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             task = f"{len(examples.classes)} classes" if examples.classes else "Regression"
             plan = f"{task} on {len(examples.y):,} rows: {self.split_}."
             print(examples.encoding.summary(), plan, sep="\n", file=sys.stderr)
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)
         bench = Bench(Host(examples, space), folds, self.metric or metrics[0], self.seed)
         self._search = Search(bench, space)
         return self._run(*budget)
@@ -239,7 +239,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         """What `save` wrote."""
         magic = cls(**description["options"])
-        vars(magic).update({name: description["results"][name] for name in SAVED_RESULTS})
+        magic.__dict__.update({name: description["results"][name] for name in SAVED_RESULTS})
         magic.model_ = TableModel.from_saved(description, arrays)
         magic.leaderboard_ = pd.DataFrame(description["leaderboard"])
         return magic

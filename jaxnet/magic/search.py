@@ -1,7 +1,7 @@
 """Runs trials, one on each core, until the time or the count is used up."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent import futures
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ class Search:
         self.bench, self.space = bench, space
         self.trials: list[Trial] = []
 
-    def run(self, count: float, deadline: float) -> Iterator[Trial | None]:
+    def run(self, count: float, deadline: float) -> Generator[Trial | None, None, None]:
         """Yields each trial as it ends, and None now and then. Closing it stops the threads."""
         bench, finished = self.bench, {trial.index for trial in self.trials}
         indices = (i for i in range(2**31) if i not in finished)
@@ -53,7 +53,8 @@ class Search:
                     if not running:
                         return
                     done, running = futures.wait(running, 0.25, futures.FIRST_COMPLETED)
-                    yield from [self._add(future.result()) for future in done] or [None]
+                    yield from [self._add(future.result()) for future in done]
+                    yield None
             finally:
                 bench.stop.set()
 

@@ -88,7 +88,7 @@ class Space:
         rng = np.random.default_rng([seed, index])
         chosen: dict[str, Any] = {}
         if index < len(PROVEN):
-            chosen = USUAL | dict(zip(PROVEN_KEYS, PROVEN[index], strict=True))
+            chosen |= USUAL | dict(zip(PROVEN_KEYS, PROVEN[index], strict=True))
             chosen["epochs"] *= self.epochs[1]
         values = {name: _draw(name, span, rng, chosen) for name, span in vars(self).items()}
         if self.learning_rate == Space.learning_rate:

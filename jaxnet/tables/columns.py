@@ -191,7 +191,7 @@ def _series(kind: str, values: pd.Series) -> list[np.ndarray]:
         parts = days, times.dt.month, times.dt.weekday, days % 1 * 24
         series = [part.to_numpy(float, na_value=np.nan) for part in parts]
     if len(huge := np.flatnonzero(np.abs(series[0]) > 1e150)):
-        row = values.index[huge[0]]
+        row = values.index[int(huge[0])]
         raise DataError(f"row {row} has {series[0][huge[0]]}, but values must be finite.")
     strays = cells.text(values[np.isnan(series[0])]).dropna()
     if len(strays):

@@ -62,14 +62,9 @@ class Examples:
         if is_text_file and name is not None and values.str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
             values = values.astype("int64[pyarrow]")
         y, classes = target.encode(values, task)
-        if classes and isinstance(class_weight, Mapping):
-            places = labels.indices(classes, list(class_weight)).tolist()
-            class_weight = dict(zip(places, class_weight.values(), strict=True))
         if class_weight is not None:
-            targets = y if classes else y[:, None]
-            weights = (
-                weights * as_class_weights(class_weight, targets, weights, len(classes or ()))[y]
-            )
+            targets, size = y if classes else y[:, None], len(classes or ())
+            weights = weights * as_class_weights(class_weight, targets, weights, size, classes)[y]
         encoding = Encoding.of(table, name, {**unused, **(kinds or {})})
         x = encoding.encode(table)
         target.warn_of_leaks(encoding, x, y, bool(classes))

@@ -144,7 +144,7 @@ def _below_header(
     """Drops empty rows and titles, and names the columns."""
     columns = None
     for part in parts:
-        filled = np.stack([_is_filled(values) for _, values in part.items()] or [[]], axis=1)
+        filled = np.array([_is_filled(values) for _, values in part.items()], bool, ndmin=2).T
         part, counts = part[filled.any(axis=1)], filled.sum(axis=1)[filled.any(axis=1)]
         if columns is None and len(part):
             # A title fills far fewer cells than the header below it.
@@ -170,7 +170,7 @@ def _is_header(part: pd.DataFrame, expected: set[str]) -> bool:
     known = flat.notna().to_numpy().reshape(sample.shape)
     typed = (cells.look_like_numbers(flat) | cells.look_like_dates(flat)).reshape(sample.shape)
     votes = 0.0
-    for i in np.flatnonzero(known[0]):
+    for i in map(int, np.flatnonzero(known[0])):
         first, *rest = map(key, sample.iloc[:, i][known[:, i]])
         if not typed[0, i] and first in expected and first not in rest:
             return True

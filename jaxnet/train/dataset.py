@@ -1,6 +1,7 @@
 """The rows to train on and to validate with, and the batches gathered from them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -28,20 +29,41 @@ class Batches(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Some `rows` of the user's arrays, which are checked but neither copied nor changed."""
+    """Some `rows` of the user's arrays, which are checked but neither copied nor changed.
+
+    With a `seed`, each epoch takes them in a new order.
+    """
 
     x: np.ndarray
     y: Targets
     weights: np.ndarray
     rows: np.ndarray
+    seed: int | None = None
 
     @classmethod
     def check(
         cls, net: Net, steps: Preprocessing, own_loss: bool, x: Any, y: Any, weights: Any = None
     ) -> Self:
-        x = steps.check(x, net.in_shape)
+        x = steps.check_whole(x, net.in_shape)
         y = as_targets(net.loss_layer, y, len(x), steps.classes, any_width=own_loss)
         return cls(x, y, as_sample_weights(weights, len(x)), np.arange(len(x)))
+
+    @property
+    def sample(self) -> "Dataset":
+        return self
+
+    def reader(self, epoch: int = 1, done: int = 0) -> Callable[[int], "Dataset"]:
+        """A function that gives up to so many more of an epoch's rows, after the first `done`."""
+        order = self.rows
+        if self.seed is not None:
+            order = np.random.default_rng([self.seed, epoch]).permutation(order)
+
+        def read(count: int) -> Dataset:
+            nonlocal done
+            done += count
+            return replace(self, rows=order[done - count : done])
+
+        return read
 
     def weighted(self, by_class: np.ndarray | None) -> Self:
         """Applies class weights, drops rows of weight 0, and scales the rest to a mean of 1."""
@@ -72,21 +94,23 @@ class Dataset:
         row_size = sum(array[0].size for array in jax.tree.leaves((self.x, self.y)))
         return min(CHUNK_STEPS, max(1, CHUNK_BYTES // (4 * row_size * batch_size)))
 
-    def gather(self, steps: Preprocessing, rows: np.ndarray, batch_size: int) -> Batches:
-        """`rows` as batches, in new arrays of full `capacity`. Steps past the rows are unset."""
-        padded = np.pad(rows, (0, -len(rows) % batch_size), mode="edge")
-        weights = self.weights[padded].astype(float_type())
-        weights[len(rows) :] = 0
-        batches = Batches(
-            steps.inputs(self.x[padded]), steps.targets(take(self.y, padded)), weights
-        )
-        shape = (self.capacity(batch_size), batch_size)
+    def gather(self, steps: Preprocessing, batch_size: int, width: int) -> Batches:
+        """The rows as batches, each padded to `width`, in new arrays of full `capacity`.
+
+        Steps past the rows are unset. uint8 inputs are left for the step to scale.
+        """
+        slots = np.arange(0, len(self.rows), batch_size)[:, None] + np.arange(width)
+        is_real = (slots < len(self.rows)) & (np.arange(width) < batch_size)
+        padded = self.rows[np.minimum(slots, len(self.rows) - 1)].ravel()
+        x, y = self.x[padded], steps.targets(take(self.y, padded))
+        weights = (self.weights[padded] * is_real.ravel()).astype(float_type())
 
         def stack(array: np.ndarray) -> np.ndarray:
-            stacked = _aligned((*shape, *array.shape[1:]), array.dtype)
+            stacked = _aligned((self.capacity(batch_size), width, *array.shape[1:]), array.dtype)
             stacked.reshape(-1, *array.shape[1:])[: len(array)] = array
             return stacked
 
+        batches = Batches(x if x.dtype == np.uint8 else steps.inputs(x), y, weights)
         stacked: Batches = jax.tree.map(stack, batches)
         return stacked
 

@@ -15,9 +15,10 @@ MARGIN = 0.995
 """A loss must be below this share of a constant guess's to count as better."""
 
 
-def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float, rows_seen: int) -> None:
+def warn_if_no_better(loop: Loop, train: Dataset, rows_seen: int) -> None:
     """Compares the fit with a constant guess, on a sample of the training rows."""
-    loss, steps = loop.net.loss_layer, loop.steps
+    loss, steps, run = loop.net.loss_layer, loop.steps, loop.run
+    last_loss = run.history["loss"][np.argmin(run.history["val_loss"]) if run.best else -1]
     affordable = max(FEWEST_ROWS, rows_seen // 16)  # So that the check never slows a fit much.
     size = min(MOST_ROWS, affordable, block_rows(loss.size), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
@@ -27,7 +28,7 @@ def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float, rows_seen: i
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    ours = loop.score(replace(train, rows=rows)).figures(y)["loss"]
+    ours = loop.score(replace(train, rows=rows), run.best).figures(y)["loss"]
     if ours < MARGIN * baseline:
         return
 
@@ -37,8 +38,8 @@ def warn_if_no_better(loop: Loop, train: Dataset, last_loss: float, rows_seen: i
         cause = f"The inputs are unscaled, reaching {largest:.3g}: pass standardize=True."
     elif loss.task == "regression" and steps.y is None and max(baseline, np.abs(guess).max()) > 20:
         cause = "The targets are unscaled: pass standardize=True."
-    elif int(loop.current.step) < 200:
-        cause = f"It took only {int(loop.current.step)} steps: raise epochs."
+    elif int(run.current.step) < 200:
+        cause = f"It took only {int(run.current.step)} steps: raise epochs."
     else:
         cause = "Try another learning_rate, and check that the rows of x and y belong together."
     warn(

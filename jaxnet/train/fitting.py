@@ -1,48 +1,56 @@
 """`fit`: a net and data in, a model and its history out."""
 
 import inspect
-import math
-from collections.abc import Callable
+import json
+import zlib
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
+from jax.sharding import Mesh
 
-from jaxnet.errors import DefError, DivergenceError, check_choice, check_flag, check_int
+from jaxnet.errors import DefError, check_choice, check_int
+from jaxnet.labels import Label
 from jaxnet.model import Model
 from jaxnet.net import Net
+from jaxnet.storage import FilePath
 from jaxnet.targets import ClassWeight
+from jaxnet.train.checkpoint import Checkpoint
+from jaxnet.train.dataset import Dataset
+from jaxnet.train.devices import Devices
 from jaxnet.train.diagnosis import warn_if_no_better
-from jaxnet.train.loop import Diverged, Loop
+from jaxnet.train.epochs import Callback, Epochs
+from jaxnet.train.identity import digest, identity
+from jaxnet.train.loop import History, Loop, Run
 from jaxnet.train.options import RANGES, is_full_batch, make_settings
-from jaxnet.train.prepare import Validation, prepare
+from jaxnet.train.prepare import Preparation, Rows
 from jaxnet.train.progress import progress_bar
-from jaxnet.train.pure import LossFunction, TrainState
+from jaxnet.train.pure import LossFunction
 from jaxnet.train.start import check_batch_size, first_state, net_of
-
-ALL_ROWS = 2**31 - 1
-
-History = dict[str, list[float]]
-"""One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
 
 
 def fit(
     net_or_model: Net | Model,
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     method: Any = "adam",
     batch_size: int | None = None,
     epochs: int | None = None,
-    validation: Validation = None,
+    validation: Any = None,
     patience: int | None = None,
     sample_weight: Any = None,
     class_weight: ClassWeight | None = None,
     standardize: bool = False,
     loss: LossFunction | None = None,
     shuffle: bool = True,
-    callback: Callable[[Model, History], bool | None] | None = None,
+    classes: Sequence[Label] | None = None,
+    augment: Any = None,
+    callback: Callback | None = None,
     seed: int = 0,
     progress: bool | None = None,
+    checkpoint: FilePath | None = None,
+    mesh: Mesh | None = None,
+    precision: str | None = None,
     **options: Any,
 ) -> tuple[Model, History]:
     """Trains a net from random weights, or a copy of a model from its own.
@@ -50,6 +58,7 @@ def fit(
     Args:
         net_or_model: What to train.
         x: The examples, one in each row. uint8 values are pixels, and are divided by 255.
+            Without `y`, a loader or a generator function that gives ``(x, y)`` batches.
         y: Class indices; rows of 0 and 1 for multilabel; or for regression, values or
             ``{"dim": indices, "val": values}``.
         method: A name in `jaxnet.optim.METHODS`, "lbfgs", or any Optax optimizer.
@@ -57,7 +66,7 @@ def fit(
             epoch takes what is left.
         epochs: The most passes over the data: 10, or 200 for rprop and lbfgs.
         validation: A fraction of the rows to hold out, evenly from each class; or ``(x, y)``, or
-            ``(x, y, sample_weight)``.
+            ``(x, y, sample_weight)``; or a source of batches.
         patience: Stops after this many epochs without a lower validation loss. However the run
             ends, the model has the best epoch's weights.
         sample_weight: A weight for each row. Only their ratios matter.
@@ -65,9 +74,14 @@ def fit(
         standardize: Whether the model gives inputs, and regression targets, mean 0 and variance 1.
         loss: A function of logits and targets that returns one value for each example.
         shuffle: Whether each epoch takes the rows in a new order.
+        classes: A name for each class. `y` and the model's predictions are then names.
+        augment: An `Augment`, a dict of its fields, or a function of a key and a batch.
         callback: Gets the model and the history after each epoch. Returning True stops the run.
         seed: Fixes the starting weights, the split, the order of rows and dropout.
         progress: Whether to show a bar. By default, in a terminal or a notebook.
+        checkpoint: A file to save the run to as it goes. The same call resumes from it.
+        mesh: Devices, on one axis, that share the rows of each batch.
+        precision: "bfloat16" to compute the layers in that type. The weights stay as they are.
         **options: learning_rate (a number or a schedule), momentum, ro, eps, beta1, beta2,
             l1_decay and l2_decay.
 
@@ -77,72 +91,55 @@ def fit(
     """
     for name in options:
         check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
-    full_batch = is_full_batch(method)
-    batch_size = (ALL_ROWS if full_batch else 32) if batch_size is None else batch_size
-    epochs = (200 if full_batch else 10) if epochs is None else epochs
-    check_int("batch_size", batch_size)
+    epochs = (200 if is_full_batch(method) else 10) if epochs is None else epochs
     check_int("epochs", epochs)
+    check_int("batch_size", 1 if batch_size is None else batch_size)
+    check_int("patience", patience or 0, 0)
     check_int("seed", seed, 0, 2**32 - 1)
-    check_flag("standardize", standardize)
-    check_flag("shuffle", shuffle)
     if callback is not None and not callable(callback):
-        raise DefError(
-            f"callback must be a function of the model and the history, got {callback!r}."
-        )
-    net, settings = net_of(net_or_model), make_settings(method, options, batch_size, loss)
-    steps, train, held = prepare(
-        net_or_model,
-        (x, y, sample_weight),
-        validation,
-        class_weight=class_weight,
-        standardize=standardize,
-        own_loss=loss is not None,
-        seed=seed,
+        raise DefError(f"callback must be a function of a model and a history, got {callback!r}.")
+    net, devices = net_of(net_or_model), Devices(mesh)
+    settings = make_settings(method, options, batch_size or 32, loss, augment, precision)
+    how = Preparation(
+        net_or_model, settings, validation, class_weight, classes, standardize, shuffle, seed
     )
+    steps, train, held = how.run(x, y, sample_weight)
+    if patience is not None and held is None:
+        raise DefError("patience watches the validation loss. Pass validation, such as 0.1.")
+    batch_size = _batch_size(batch_size, method, train)
     check_batch_size(net, batch_size)
-    if full_batch and batch_size < len(train.rows):
-        raise DefError("this method takes all rows in each step. Leave batch_size out.")
-    if patience is not None:
-        check_int("patience", patience, 0)
-        if held is None:
-            raise DefError("patience watches the validation loss. Pass validation, such as 0.1.")
 
-    loop = Loop(net, settings, steps, first_state(net_or_model, settings, seed))
-    history: History = {}
-    best, best_loss, best_epoch = None, math.inf, 0
+    run, saver = Run(first_state(net_or_model, settings, seed), {}), None
+    if checkpoint is not None or devices.spans_processes:
+        same = identity(how, train, held, batch_size=batch_size, patience=patience)
+        if checkpoint is not None:
+            saver = Checkpoint(checkpoint, same, devices.is_leader)
+            run = saver.resume(run, epochs)
+        _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current)})
+    loop = Loop(net, settings, steps, run, devices)
+    driver = Epochs(loop, train, held, batch_size, epochs, patience, callback, saver)
+    rows = len(train.rows) if isinstance(train, Dataset) else None
+    with progress_bar(progress if devices.is_leader else False, epochs, rows) as report:
+        driver.run(report)
+    if loss is None and devices.is_leader:
+        warn_if_no_better(loop, train.sample, int(loop.run.current.step) * batch_size)
+    return driver.model(), loop.run.history
 
-    def model_at(current: TrainState) -> Model:
-        return Model(net, current.params, current.state, steps)
 
-    try:
-        with progress_bar(progress, epochs, len(train.rows)) as report:
-            for epoch in range(1, epochs + 1):
-                rng = np.random.default_rng([seed, epoch])
-                order = rng.permutation(train.rows) if shuffle else train.rows
-                for rows, totals in loop.epoch(train, order, int(batch_size)):
-                    figures = totals.figures(train.y)
-                    report(epoch, rows, figures)
-                if held:
-                    figures |= {f"val_{k}": v for k, v in loop.score(held).figures(held.y).items()}
-                    report(epoch, 0, figures)
-                for name, value in figures.items():
-                    history.setdefault(name, []).append(value)
-                if patience is not None and figures["val_loss"] < best_loss:
-                    best, best_loss, best_epoch = loop.current, figures["val_loss"], epoch
-                answer = callback and callback(model_at(loop.current), history)
-                stale = patience is not None and epoch - best_epoch >= max(1, patience)
-                if stale or (isinstance(answer, bool | np.bool_) and answer):
-                    break
-        loop.current = best or loop.current
-        if loss is None:
-            warn_if_no_better(loop, train, history["loss"][best_epoch - 1], epoch * len(order))
-        return model_at(loop.current), history
-    except Diverged as failure:
-        raise DivergenceError(failure.args[0], model_at(loop.current), history) from None
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt).update(model=model_at(loop.current), history=history)
-        interrupt.add_note(
-            "The model so far is in this exception's .model, and its history in .history. "
-            "In a notebook, use sys.last_value.model."
-        )
-        raise
+def _batch_size(given: int | None, method: Any, train: Rows) -> int:
+    rows = len(train.rows) if isinstance(train, Dataset) else None
+    if is_full_batch(method) and (rows is None or (given or rows) < rows):
+        raise DefError("this method takes all rows in each step. Pass arrays, and no batch_size.")
+    if not isinstance(train, Dataset):
+        return int(given or len(train.first_batch.x))
+    # A batch larger than the data shrinks to one of a few sizes, which share compilations.
+    grain = max(256, 1 << max(0, len(train.rows).bit_length() - 3))
+    most = len(train.rows) + -len(train.rows) % grain
+    return most if is_full_batch(method) else int(min(given or 32, most))
+
+
+def _check_agreement(devices: Devices, facts: dict[str, Any]) -> None:
+    """Processes that start out different would stay so, and nothing would show it."""
+    marks = devices.of_all(*(zlib.crc32(json.dumps(fact).encode()) >> 1 for fact in facts.values()))
+    if different := [name for name, own in zip(facts, marks.T, strict=True) if len(set(own)) > 1]:
+        raise DefError(f"the processes disagree on the {different[0]}. Make the same call in each.")

@@ -10,6 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnet.augment import centre
+from jaxnet.forward import Params, State
+from jaxnet.train.devices import Devices, on_every_device
+from jaxnet.train.prepare import Rows
 from jaxnet.blocks import compiled, on_padded, slices, take
 from jaxnet.layers import Targets
 from jaxnet.model import batch_limit
@@ -22,16 +26,42 @@ from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, 
 CHUNK_SECONDS = 0.7
 
 
+History = dict[str, list[float]]
+"""One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
+
+
 class Totals(NamedTuple):
     """Weighted sums over rows."""
 
-    weight: float
-    loss: float
-    correct: float
+    weight: float = 0.0
+    loss: float = 0.0
+    correct: float = 0.0
 
     def figures(self, y: Targets) -> dict[str, float]:
         accuracy = {"accuracy": float(self.correct / self.weight)} if has_labels(y) else {}
         return {"loss": float(self.loss / self.weight)} | accuracy
+
+
+class Run(NamedTuple):
+    """All that a run needs to go on. It is replaced in one assignment, so it is always whole.
+
+    Attributes:
+        current: The weights and the optimizer's state.
+        history: The figures of the epochs that have finished.
+        done: How many rows of the present epoch have been used.
+        totals: Their sums.
+        best: With early stopping, the params and state of the best epoch.
+    """
+
+    current: TrainState
+    history: History
+    done: int = 0
+    totals: Totals = Totals()
+    best: tuple[Params, State] | None = None
+
+    @property
+    def epochs(self) -> int:
+        return len(self.history.get("loss", []))
 
 
 def _correct(logits: Array, y: Targets) -> Array:
@@ -40,7 +70,7 @@ def _correct(logits: Array, y: Targets) -> Array:
 
 @compiled
 def _run_chunk(
-    net: Net, settings: Settings, current: TrainState, batches: Batches, count: Array
+    net: Net, settings: Settings, current: TrainState, batches: Batches, count: Array, pixels: tuple[Array, Array]
 ) -> tuple[TrainState, Array, Array]:
     """Takes the first `count` steps. As that is traced, one compilation serves any length.
 
@@ -50,18 +80,21 @@ def _run_chunk(
     def one(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
         current, record = carry
         x, y, weights = take(batches, i)
+        x = x * pixels[0] + pixels[1] if x.dtype == jnp.uint8 else x
         current, info = step(net, settings, current, x, y, weights)
         correct = (weights * _correct(info.logits, y)).sum()
         return current, record.at[i].set(jnp.stack([info.loss, correct]))
 
     record = jnp.zeros((len(batches.weights), 2))
     current, record = jax.lax.fori_loop(0, count, one, (current, record))
-    return current, record, all_finite(current.params, current.state, record)
+    finite = all_finite(current.params, current.state, record)
+    result: tuple[TrainState, Array, Array] = on_every_device((current, record, finite))
+    return result
 
 
 @compiled
-def _score(net: Net, settings: Settings, current: TrainState, x: Array, y: Targets) -> Array:
-    logits = net.logits(current.params, x, state=current.state)
+def _score(net: Net, settings: Settings, params: Params, state: State, x: Array, y: Targets) -> Array:
+    logits = net.logits(params, x, state=state)
     return jnp.stack([example_losses(net, settings, logits, y), _correct(logits, y)], axis=1)
 
 
@@ -70,67 +103,72 @@ class Diverged(Exception):
 
 
 class Loop:
-    """Moves `current` on through epochs. Whenever it is stopped, `current` is whole and finite."""
+    """Moves a `run` on through epochs. Whenever it is stopped, the weights are finite."""
 
     def __init__(
-        self, net: Net, settings: Settings, steps: Preprocessing, current: TrainState
+        self, net: Net, settings: Settings, steps: Preprocessing, run: Run, devices: Devices
     ) -> None:
-        self.net, self.steps, self.current = net, steps, current
-        self.settings = jax.device_put(settings)
+        self.net, self.steps, self.devices = net, steps, devices
+        self.run = run._replace(current=devices.put(run.current))
+        self.settings, self.pixels = devices.put((settings, steps.pixel_factors()))
         self.chunk_steps = 1
 
-    def epoch(
-        self, data: Dataset, order: np.ndarray, batch_size: int
-    ) -> Iterator[tuple[int, Totals]]:
-        """Trains on the rows in `order`. Yields each chunk's number of rows, and the totals."""
-        # A batch larger than the data shrinks to one of a few sizes, which share compilations.
-        grain = max(256, 1 << max(0, len(order).bit_length() - 3))
-        batch_size = min(batch_size, -(-len(order) // grain) * grain)
-        capacity = data.capacity(batch_size)
+    def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:
+        """Trains on the rest of the present epoch, and yields after each chunk."""
+        width = batch_size + -batch_size % self.devices.count
+        capacity, read = data.sample.capacity(batch_size), data.reader(self.run.epochs + 1, self.run.done)
 
-        def gather(start: int) -> tuple[Batches, int]:
-            rows = order[start : start + min(self.chunk_steps, capacity) * batch_size]
-            return data.gather(self.steps, rows, batch_size), len(rows)
+        def gather() -> tuple[Batches, np.ndarray] | None:
+            """The next chunk on the devices, and the weights of its steps."""
+            part = read(min(self.chunk_steps, capacity) * batch_size)
+            if not len(part.rows):
+                return None
+            batches = part.gather(self.steps, batch_size, width)
+            weights = batches.weights[: -(-len(part.rows) // batch_size)]
+            return self.devices.put(batches, None, "rows"), weights
 
-        totals, done = np.zeros((1, 3)), 0
-        following = gather(0)
-        while done < len(order):
-            (batches, rows), started = following, time.perf_counter()
-            count = -(-rows // batch_size)
-            after, record, finite = self._run(batches, count)
-            done += rows
-            if done < len(order):  # The device is busy meanwhile.
-                following = gather(done)
+        following = gather()
+        while following:
+            (batches, weights), started = following, time.perf_counter()
+            after, record, finite = self._take(batches, count := len(weights))
+            following = gather()  # The device is busy meanwhile.
             if not finite:
                 self._stop_before_divergence(batches, count)
-            self.current = after
-            self.chunk_steps = max(1, int(CHUNK_SECONDS * count / (time.perf_counter() - started)))
-            weights, (loss, correct) = batches.weights[:count], np.asarray(record, float)[:count].T
-            by_step = np.stack([weights.sum(1), loss * (weights > 0).sum(1), correct], axis=1)
+            wanted = max(1, CHUNK_SECONDS * count / (time.perf_counter() - started))
+            self.chunk_steps = int(self.devices.of_all(int(min(wanted, capacity))).min())
+            rows, (loss, correct) = (weights > 0).sum(axis=1), np.asarray(record, float)[:count].T
+            by_step = np.stack([weights.sum(axis=1), loss * rows, correct], axis=1)
             # Added in order, so that where chunks end does not show even in the last digit.
-            totals = np.concatenate([totals, by_step]).cumsum(axis=0)[-1:]
-            yield rows, Totals(*totals[0])
+            totals = Totals(*np.concatenate([[self.run.totals], by_step]).cumsum(axis=0)[-1].tolist())
+            done = self.run.done + int(rows.sum())
+            self.run = self.run._replace(current=after, done=done, totals=totals)
+            yield self.run
 
-    def score(self, data: Dataset) -> Totals:
-        """The totals over `data` in prediction mode."""
-        size, totals = min(256, batch_limit(self.net)), np.zeros(2)
-        for part in slices(len(data.rows), size):
-            rows = data.rows[part]
-            x, y = self.steps.inputs(data.x[rows]), self.steps.targets(take(data.y, rows))
-            scores = on_padded(
-                lambda *b: _score(self.net, self.settings, self.current, *b), size, x, y
+    def score(self, data: Rows, arrays: tuple[Params, State] | None = None) -> Totals:
+        """The totals over `data` in prediction mode, with the present weights unless given."""
+        size, totals, read = min(256, batch_limit(self.net)), np.zeros(3), data.reader()
+        own = self.devices.local(self.settings), *(arrays or self.arrays())
+        while len(rows := (part := read(size)).rows):
+            x = self.steps.inputs(centre(part.x, self.net.in_shape)[rows])
+            y, weights = self.steps.targets(take(part.y, rows)), part.weights[rows]
+            scores = on_padded(lambda *batch: _score(self.net, *own, *batch), size, x, y)
+            totals += [weights.sum(), *(weights @ scores)]
+        return Totals(*totals)
+
+    def arrays(self) -> tuple[Params, State]:
+        """The present params and state, on one device."""
+        params, state = self.devices.local(self.run.current[:2])
+        return params, state
+
+    def _take(self, batches: Batches, count: int) -> tuple[TrainState, Array, Array]:
+        with self.devices.active():
+            result: tuple[TrainState, Array, Array] = _run_chunk(
+                self.net, self.settings, self.run.current, batches, np.int32(count), self.pixels
             )
-            totals += data.weights[rows] @ scores
-        return Totals(data.weights[data.rows].sum(), *totals)
-
-    def _run(self, batches: Batches, count: int) -> tuple[TrainState, Array, Array]:
-        result: tuple[TrainState, Array, Array] = _run_chunk(
-            self.net, self.settings, self.current, batches, np.int32(count)
-        )
         return result
 
     def _stop_before_divergence(self, batches: Batches, count: int) -> None:
         """Replays shorter parts of a chunk that failed, to find its last good step."""
-        good = bisect.bisect(range(1, count), False, key=lambda n: not self._run(batches, n)[2])
-        self.current = self._run(batches, good)[0]
-        raise Diverged(int(self.current.step) + 1)
+        good = bisect.bisect(range(1, count), False, key=lambda n: not self._take(batches, n)[2])
+        self.run = self.run._replace(current=self._take(batches, good)[0])
+        raise Diverged(int(self.run.current.step) + 1)

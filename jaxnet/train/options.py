@@ -7,6 +7,7 @@ from typing import Any
 
 import optax
 
+from jaxnet.augment import Augment
 from jaxnet.errors import DefError, check_choice, check_number
 from jaxnet.optim import METHODS, Rprop
 from jaxnet.train.pure import LossFunction, Settings
@@ -34,13 +35,21 @@ def is_full_batch(method: Any) -> bool:
 
 
 def make_settings(
-    method: Any, options: Mapping[str, Any], batch_size: int, loss: LossFunction | None = None
+    method: Any, options: Mapping[str, Any], batch_size: int, loss: LossFunction | None = None, augment: Any = None, precision: str | None = None
 ) -> Settings:
     """Raises `DefError` for a bad option. As in ConvNetJS, a method ignores those of others."""
     options = {name: _checked(name, value) for name, value in options.items()}
     decays = [options.pop(name, 0.0) for name in DECAYS]
     if loss is not None and not callable(loss):
         raise DefError(f"loss must be a function of logits and targets, got {loss!r}.")
+    if isinstance(augment, Mapping):
+        for name in augment:
+            check_choice("augment key", name, ["crop", "flip", "shift"])
+        augment = Augment(**augment)
+    if augment is not None and not callable(augment):
+        raise DefError(f"augment must be a dict such as {{'flip': True}}, got {augment!r}.")
+    if precision is not None:
+        check_choice("precision", precision, ["bfloat16"])
     if isinstance(method, str):
         method = _by_name(method, options | {"batch_size": float(batch_size)})
     elif isinstance(method, type) or not (hasattr(method, "init") and hasattr(method, "update")):
@@ -49,7 +58,7 @@ def make_settings(
         )
     elif options:
         raise DefError(f"{next(iter(options))} would be ignored. Set it on the optimizer itself.")
-    return Settings(method, decays[0], decays[1], loss)
+    return Settings(method, decays[0], decays[1], loss, augment, precision)
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.sharding import get_abstract_mesh
 
 from jaxnet.forward import Params, State
 from jaxnet.layers import Dropout, Layer
@@ -22,7 +23,8 @@ def size(net: Net, rows: int) -> int:
         return rows  # Such a layer may need the whole batch, as batchnorm does.
     budget = 2**22 if jax.default_backend() == "cpu" else 2**28
     fitting = max(8, budget // sum(math.prod(node.out_shape) for node in net.nodes))
-    return math.ceil(rows / math.ceil(rows / fitting))
+    even, devices = math.ceil(rows / math.ceil(rows / fitting)), get_abstract_mesh().size or 1
+    return min(rows, even + -even % devices)
 
 
 def total(loss: Callable[[Batch], Array], batch: Batch, size: int) -> Array:
@@ -51,18 +53,21 @@ def gradient(
 
     zeros = jax.tree.map(jnp.zeros_like, params)
     grads, (values, logits) = jax.lax.scan(add, zeros, _split(batch, size))
-    return values.sum(), logits.reshape(-1, logits.shape[-1])[:rows], {}, grads
+    return values.sum(), logits.swapaxes(0, 1).reshape(-1, logits.shape[-1])[:rows], {}, grads
 
 
 def _split(batch: Batch, size: int) -> Batch:
-    """`batch` with a leading axis of parts. Padding repeats the last row, with weight 0."""
+    """`batch` with a leading axis of parts. Padding repeats the last row, with weight 0.
+
+    Rows are dealt out in turn, so that each stays on its device.
+    """
     x, y, weights, key = batch
     count = math.ceil(len(weights) / size)
 
     def split(array: Any, mode: str = "edge") -> Array:
         rest = jnp.shape(array)[1:]
         margins = [(0, count * size - len(weights))] + [(0, 0)] * len(rest)
-        return jnp.pad(array, margins, mode).reshape(count, size, *rest)
+        return jnp.pad(array, margins, mode).reshape(size, count, *rest).swapaxes(0, 1)
 
     return (
         split(x),

@@ -1,67 +1,148 @@
 """From the data that `fit` is given to checked training and validation sets."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from jaxnet.data import check_finite, warn_if_collapsed
-from jaxnet.errors import DataError, DefError, located
+from jaxnet.augment import Augment, centre
+from jaxnet.data import as_numbers, check_finite, warn_if_collapsed
+from jaxnet.errors import DataError, DefError, check_flag, located
+from jaxnet.labels import as_classes
+from jaxnet.layers import Shape
 from jaxnet.model import Model
 from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing, Standard
+from jaxnet.preprocessing import Preprocessing, Standard, column_names
+from jaxnet.sources import is_source
 from jaxnet.targets import ClassWeight, as_class_weights, has_labels
 from jaxnet.train.dataset import Dataset
+from jaxnet.train.pure import Settings
 from jaxnet.train.start import net_of
+from jaxnet.train.stream import Stream, first_batch
 
-Validation = float | tuple[Any, ...] | None
+Rows = Dataset | Stream
 
 
-def prepare(
-    start: Net | Model,
-    given: tuple[Any, Any, Any],
-    validation: Validation,
-    *,
-    class_weight: ClassWeight | None,
-    standardize: bool,
-    own_loss: bool,
-    seed: int,
-) -> tuple[Preprocessing, Dataset, Dataset | None]:
-    """The preprocessing, and the two sets. Whatever is measured comes from training rows only."""
-    net, loss = net_of(start), net_of(start).loss_layer
-    steps = Preprocessing.default_for(given[0], net.in_shape)
-    if isinstance(start, Model):
-        steps = replace(start.preprocessing, columns=start.preprocessing.columns or steps.columns)
-    train, held = Dataset.check(net, steps, own_loss, *given).weighted(None), None
-    if isinstance(start, Net) and has_labels(train.y) and loss.size > 1 and not np.ptp(train.y):
-        raise DataError(f"y holds only one class, {train.y[0]}, so there is nothing to learn.")
+@dataclass(frozen=True)
+class Preparation:
+    """The arguments of `fit` that say what to do with its data."""
 
-    if isinstance(validation, tuple | list) and len(validation) in (2, 3):
-        with located("validation"):
-            held = Dataset.check(net, steps, own_loss, *validation)
-    elif isinstance(validation, float | np.floating) and 0 < validation < 1:
-        train, held = train.split(float(validation), seed)
-    elif validation is not None and not (np.isscalar(validation) and validation == 0):
-        raise DefError(f"validation must be a fraction or a pair (x, y), got {validation!r:.40}.")
+    start: Net | Model
+    settings: Settings
+    validation: Any
+    class_weight: ClassWeight | None
+    classes: Any
+    standardize: bool
+    shuffle: bool
+    seed: int
 
-    by_class = None
-    if class_weight is not None:
+    def run(self, x: Any, y: Any, weights: Any) -> tuple[Preprocessing, Rows, Rows | None]:
+        """The preprocessing, and the two sets. What is measured comes from training rows only."""
+        check_flag("standardize", self.standardize)
+        check_flag("shuffle", self.shuffle)
+        if y is None and (weights is not None or not (is_source(x) or isinstance(x, list))):
+            raise DataError("pass x and y, or only a source of (x, y) or (x, y, weights) batches.")
+        steps = self._first_steps(first_batch(x)[0] if y is None else x)
+        if y is None:
+            if isinstance(self.class_weight, str):
+                raise DefError("a source's classes cannot be counted. Give each one's weight.")
+            train: Rows = self._stream(steps, x)
+        else:
+            train = self._check(steps, x, y, weights).weighted(None)
+            is_new = isinstance(self.start, Net) and self.start.loss_layer.size > 1
+            if is_new and has_labels(train.y) and not np.ptp(train.y):
+                only = steps.classes[train.y[0]] if steps.classes else train.y[0]
+                raise DataError(f"y holds only one class, {only}, so there is nothing to learn.")
+        train, held = self._split(steps, train)
+        by_class = self._class_weights(steps, train.sample)
+        train, held = self._weighted(train, by_class), held and self._weighted(held, by_class)
+        if isinstance(train, Dataset) and self.shuffle:
+            train = replace(train, seed=self.seed)
+        return self._measured(steps, train.sample), train, held
+
+    def _first_steps(self, x: Any) -> Preprocessing:
+        net, old = net_of(self.start), getattr(self.start, "preprocessing", None)
+        size = _uncropped_size(self.settings.augment, net.in_shape, x) or (old and old.size)
+        whole = Preprocessing(size=size).whole_shape(net.in_shape)
+        steps = old or Preprocessing.default_for(x, whole)
+        steps = replace(steps, size=size, columns=steps.columns or column_names(x))
+        if self.classes is None:
+            return steps
+        if net.loss_layer.task != "classification":
+            raise DefError(f"classes needs a softmax or an svm, not {net.loss_layer.type}.")
+        return replace(steps, classes=as_classes(self.classes, net.loss_layer.size))
+
+    def _check(self, steps: Preprocessing, *batch: Any) -> Dataset:
+        net = net_of(self.start)
+        data = Dataset.check(net, steps, self.settings.loss is not None, *batch)
+        is_cropped_later = getattr(self.settings.augment, "crop", None)
+        return data if is_cropped_later else replace(data, x=centre(data.x, net.in_shape))
+
+    def _stream(self, steps: Preprocessing, source: Any) -> Stream:
+        return Stream(source, lambda *batch: self._check(steps, *batch))
+
+    def _split(self, steps: Preprocessing, train: Rows) -> tuple[Rows, Rows | None]:
+        given = self.validation
+        if given is None or (np.isscalar(given) and given == 0):
+            return train, None
+        if is_source(given):
+            return train, self._stream(steps, given)
+        if isinstance(given, tuple | list) and len(given) in (2, 3):
+            with located("validation"):
+                return train, self._check(steps, *given)
+        if not (isinstance(given, float | np.floating) and 0 < given < 1):
+            raise DefError(f"validation must be a fraction or a pair (x, y), got {given!r:.40}.")
+        if isinstance(train, Stream):
+            raise DefError("a source cannot be split. Pass validation=(x, y), or another source.")
+        return train.split(float(given), self.seed)
+
+    def _class_weights(self, steps: Preprocessing, train: Dataset) -> np.ndarray | None:
+        if self.class_weight is None:
+            return None
         y = train.y[train.rows] if has_labels(train.y) else train.y
-        by_class = as_class_weights(class_weight, y, train.weights[train.rows], loss.size)
-    train, held = train.weighted(by_class), held and held.weighted(by_class)
+        size, weights = net_of(self.start).loss_layer.size, train.weights[train.rows]
+        return as_class_weights(self.class_weight, y, weights, size, steps.classes)
 
-    values = train.y["val"] if isinstance(train.y, Mapping) else train.y
-    if standardize and steps.x is None:
-        steps = steps.standardizing(train.x, train.rows)
-    if standardize and steps.y is None and loss.task == "regression":
-        steps = replace(steps, y=_target_standard(train, loss.size))
-    if steps.x is None:
-        warn_if_collapsed("x", train.x)
-    if steps.y is None:
-        check_finite("y", values)
-        warn_if_collapsed("y", values)
-    return steps, train, held
+    def _weighted(self, rows: Rows, by_class: np.ndarray | None) -> Rows:
+        if isinstance(rows, Dataset):
+            return rows.weighted(by_class)
+        if by_class is None:
+            return rows
+
+        def check(*batch: Any) -> Dataset:
+            data = rows.check(*batch)
+            return replace(data, weights=data.weights * by_class[data.y])
+
+        return Stream(rows.source, check)
+
+    def _measured(self, steps: Preprocessing, train: Dataset) -> Preprocessing:
+        loss = net_of(self.start).loss_layer
+        values = train.y["val"] if isinstance(train.y, Mapping) else train.y
+        if self.standardize and steps.x is None:
+            steps = steps.standardizing(train.x, train.rows)
+        if self.standardize and steps.y is None and loss.task == "regression":
+            steps = replace(steps, y=_target_standard(train, loss.size))
+        if steps.x is None:
+            warn_if_collapsed("x", train.x)
+        if steps.y is None:
+            check_finite("y", values)
+            warn_if_collapsed("y", values)
+        return steps
+
+
+def _uncropped_size(augment: Any, shape: Shape, x: Any) -> Shape | None:
+    """The height and width of `x`, if `augment` crops it to the net's input `shape`."""
+    if not isinstance(augment, Augment):
+        return None
+    if len(shape) < 3 or augment.size(shape) != shape[:2]:
+        raise DefError(f"{augment} needs a net for images of that size, not of shape {shape}.")
+    if augment.crop is None:
+        return None
+    size = as_numbers("x", x).shape[1:3]
+    if len(size) < 2 or np.less(size, shape[:2]).any():
+        raise DataError(f"to crop {shape[:2]}, x must hold images at least as large, got {size}.")
+    return size
 
 
 def _target_standard(train: Dataset, size: int) -> Standard:

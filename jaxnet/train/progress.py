@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 Report = Callable[[int, int, Mapping[str, float]], None]
-"""Takes the epoch, the number of rows just finished, and the latest figures."""
+"""Takes the epoch, the number of its rows that are done, and the latest figures."""
 
 
 def is_wanted(show: bool | None) -> bool:
@@ -16,8 +16,8 @@ def is_wanted(show: bool | None) -> bool:
 
 
 @contextmanager
-def progress_bar(show: bool | None, epochs: int, rows: int) -> Iterator[Report]:
-    """One bar on standard error for the whole run."""
+def progress_bar(show: bool | None, epochs: int, rows: int | None) -> Iterator[Report]:
+    """One bar on standard error for the whole run. Without `rows`, it moves once an epoch."""
     if not is_wanted(show):
         yield lambda epoch, rows, figures: None
         return
@@ -26,13 +26,13 @@ def progress_bar(show: bool | None, epochs: int, rows: int) -> Iterator[Report]:
 
     layout = "{desc} {bar} {elapsed}<{remaining}{postfix}"
     latest: dict[str, float] = {}
-    with tqdm(total=epochs * rows, desc="compiling", bar_format=layout, dynamic_ncols=True) as bar:
+    with tqdm(total=epochs, desc="compiling", bar_format=layout, dynamic_ncols=True, miniters=0) as bar:
 
-        def report(epoch: int, rows: int, figures: Mapping[str, float]) -> None:
+        def report(epoch: int, done: int, figures: Mapping[str, float]) -> None:
             latest.update(figures)
             words = [f"{name.replace('accuracy', 'acc')} {v:#.3g}" for name, v in latest.items()]
             bar.set_description_str(f"epoch {epoch}/{epochs}", refresh=False)
             bar.set_postfix_str(" ".join(words), refresh=False)
-            bar.update(rows)
+            bar.update(epoch - 1 + (done / rows if rows else 0) - bar.n)
 
         yield report

@@ -12,7 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnet.errors import DefError
-from jaxnet.forward import Params, State
+from jaxnet.forward import Params, State, layer_key
 from jaxnet.layers import Targets
 from jaxnet.net import Net, row_weights
 from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
@@ -32,21 +32,25 @@ class Settings:
         l1_decay: The strength of L1 decay. As in ConvNetJS, it is divided by the batch size.
         l2_decay: The strength of L2 decay, likewise.
         loss: Replaces the loss of the net's last layer.
+        augment: A function of a key and a batch, which changes the inputs of each step.
+        precision: The float type that layers compute in, if not the params' own.
     """
 
     optimizer: Any = dataclasses.field(default_factory=Adam)
     l1_decay: Scalar = 0.0
     l2_decay: Scalar = 0.0
     loss: LossFunction | None = None
+    augment: Callable[[Array, Array], Array] | None = None
+    precision: str | None = None
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         ours = isinstance(self.optimizer, Method)  # Optax's optimizers are functions, so static.
         traced, static = (self.optimizer, None) if ours else (None, self.optimizer)
-        return (traced, self.l1_decay, self.l2_decay), (static, self.loss)
+        return (traced, self.l1_decay, self.l2_decay), (static, self.loss, self.augment, self.precision)
 
     @classmethod
     def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> "Settings":
-        return cls(static[0] or traced[0], traced[1], traced[2], static[1])
+        return cls(static[0] or traced[0], traced[1], traced[2], *static[1:])
 
 
 class TrainState(NamedTuple):
@@ -97,11 +101,16 @@ def step(
     weights = row_weights(weights, x)
     rows = jnp.maximum((weights > 0).sum(), 1).astype(weights.dtype)
     key = jax.random.fold_in(current.key, current.step)
+    if settings.augment:
+        x = settings.augment(layer_key(key, "/augment"), jnp.asarray(x))
 
     def part_loss(params: Params, part: tuple[Any, ...]) -> tuple[Array, tuple[Array, State]]:
         x, y, weights, key = part
         params = current.params | params
+        if settings.precision:
+            params, x = jax.tree.map(lambda a: a.astype(settings.precision), (params, x))
         logits, state = net.train_logits(params, current.state, x, key, weights > 0)
+        logits = logits.astype(jnp.result_type(logits, weights))
         return (example_losses(net, settings, logits, y) * (weights / rows)).sum(), (logits, state)
 
     def objective(params: Params) -> Array:

@@ -16,7 +16,8 @@ from jaxnet.train.pure import Settings, TrainState, init, trainable
 # It runs once, and optimizing its random draws would take seconds.
 @functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 1})
 def _init(net: Net, settings: Settings, seed: Any, *arrays: Any) -> TrainState:
-    return init(net, settings, jax.random.key(seed), *arrays)
+    # As plain numbers, the key can be saved and shared like any other array.
+    return init(net, settings, jax.random.key_data(jax.random.key(seed)), *arrays)
 
 
 def net_of(start: Net | Model) -> Net:

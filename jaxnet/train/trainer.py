@@ -1,14 +1,17 @@
 """ConvNetJS's Trainer: learning from one example at a time."""
 
+import math
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnet import predictor, storage
+from jaxnet.train.checkpoint import named, restored
 from jaxnet.blocks import compiled, float_type
 from jaxnet.data import as_numbers, check_finite
 from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
@@ -62,6 +65,10 @@ def _update(
     params, opt_state = update(net, settings, current, grads, rows, value=loss)
     report = [*penalties(net, settings, current.params), all_finite(params, current.state)]
     return params, opt_state, jnp.array(report)
+
+
+def _is_code(option: Any) -> bool:
+    return callable(option) or hasattr(option, "update")
 
 
 class Trainer:
@@ -132,6 +139,35 @@ class Trainer:
             self._model = Model(self._net, self._current.params, self._current.state, self._steps)
         return self._model
 
+    def save(self, path: storage.FilePath) -> None:
+        """Writes everything, pending gradients included, for `jaxnet.load` to go on from."""
+        description, arrays = self.model.to_saved()
+        options = {"method": self._method, **self._options}
+        plain = {k: np.asarray(v).item() for k, v in options.items() if not _is_code(v)}
+        counts = {"rows": self._rows, "seen": self._seen, "is_scaled": self._steps is not None}
+        description |= {"options": plain, "code": sorted(options.keys() - plain.keys()), **counts}
+        arrays |= named("current", self._current) | named("pending", self._pending)
+        predictor.save(path, "trainer", (description, arrays))
+
+    @classmethod
+    def load(cls, path: storage.FilePath, **code: Any) -> Self:
+        """`jaxnet.load`, given the Optax `method` or the schedule, which a file cannot hold."""
+        with storage.damage_errors(path):
+            return cls.from_saved(*storage.read(path), **code)
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any], arrays: Mapping[str, Any], **code: Any) -> Self:
+        """What `save` wrote."""
+        if missing := [name for name in saved["code"] if name not in code]:
+            raise DefError(f"its {missing[0]} is code. Use Trainer.load(path, {missing[0]}=...).")
+        trainer = cls(Model.from_saved(saved, arrays), **saved["options"] | code)
+        trainer._current = jax.device_put(restored("current", trainer._current, arrays))
+        trainer._rows, trainer._seen = int(saved["rows"]), int(saved["seen"])
+        trainer._steps = trainer._steps if saved["is_scaled"] else None
+        if trainer._rows:
+            trainer._pending = restored("pending", trainable(trainer._net, trainer.model.params), arrays)
+        return trainer
+
     def train(self, x: Any, y: Any) -> dict[str, float]:
         """Learns from one example, without a batch axis.
 
@@ -185,7 +221,7 @@ class Trainer:
         """The preprocessing, and the example as a batch of one."""
         shape, loss = self._net.in_shape, self._net.loss_layer
         x = as_numbers("x", x)
-        if x.size != np.prod(shape):
+        if x.size not in map(math.prod, (shape, (self._steps or Preprocessing()).whole_shape(shape))):
             raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
         steps = self._steps or Preprocessing(pixels=Pixels() if x.dtype == np.uint8 else None)
         x = steps.inputs(steps.check(x if x.shape == (1, *shape) else x[None], shape))

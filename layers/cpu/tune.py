@@ -12,6 +12,7 @@ from jaxnet.layers.cpu.conv import TunedConv
 from jaxnet.layers.cpu.dense import TunedDense
 from jaxnet.layers.cpu.pool import TunedMaxout, TunedPool
 from jaxnet.layers.cpu.primitives import MAX_CANDIDATES
+from jaxnet.layers.cpu.sharded import OnEachDevice
 
 
 def _is_small_pool(layer: Layer) -> TypeGuard[Pool]:
@@ -53,4 +54,4 @@ def tune(chain: Sequence[Layer]) -> list[Layer]:
         else:
             start = len(tuned)
             tuned.append(_swap(layer))
-    return tuned
+    return [OnEachDevice(t) if isinstance(t, TunedConv | TunedPool) else t for t in tuned]
