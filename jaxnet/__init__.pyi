@@ -17,3 +17,7 @@ from .net import Net as Net
 from .train import Trainer as Trainer
 from .train import fit as fit
 from .augment import Augment as Augment
+from . import images as images
+from . import plot as plot
+from .formats import onnx as onnx
+from .reporting import report as report

@@ -70,6 +70,21 @@ def unparse(nodes: Sequence[Node], *, defaults: bool = False) -> list[Def]:
     return defs
 
 
+def completed(defs: Sequence[Mapping[str, Any]], first: list[Def], loss: Def) -> list[Any]:
+    """`defs` with what the data implies: `first` if it has no input, and the `loss` or its size."""
+    if not isinstance(defs, list | tuple) or not all(isinstance(d, Mapping) for d in defs):
+        raise DefError(f"defs must be a list of dicts, one for each layer, got {defs!r:.60}.")
+    whole = [*defs] if defs and defs[0].get("type") == Input.type else [*first, *defs]
+    if whole[-1].get("type") not in types_of(Loss):
+        return [*whole, loss]
+    sizes = {key: value for key, value in loss.items() if key != "type"}
+    if not sizes.keys() <= set(_keys(REGISTRY[whole[-1]["type"]])):
+        raise DefError(f"the defs end in {whole[-1]['type']}, but the targets need {loss}.")
+    if any(whole[-1].get(key, size) != size for key, size in sizes.items()):
+        raise DefError(f"the defs end in {whole[-1]}, but the targets need {sizes}.")
+    return [*whole[:-1], {**whole[-1], **sizes}]
+
+
 def _plain(value: Any, nested: bool = False) -> Any:
     """`value` as hashable, built-in data, so that equal defs give equal nets and can be saved."""
     if isinstance(value, np.generic | np.ndarray):

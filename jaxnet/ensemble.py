@@ -10,6 +10,7 @@ from jaxnet.labels import Label
 from jaxnet.layers import Loss
 from jaxnet.model import Model
 from jaxnet.predictor import Predictor, Saved
+from jaxnet.summary import Table
 
 
 class Ensemble(Predictor):
@@ -42,6 +43,10 @@ class Ensemble(Predictor):
     @property
     def classes(self) -> tuple[Label, ...] | None:
         return self.members[0].classes
+
+    def summary(self) -> Table:
+        """A table of the first member's layers."""
+        return self.members[0].summary().followed_by(f"The first of {len(self.members)} nets.")
 
     def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
         """An ensemble that reads uint8 inputs as ``x * scale + offset``."""

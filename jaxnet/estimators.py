@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxnet.defs import Def
+from jaxnet.defs import Def, completed
 from jaxnet.errors import DataError
 from jaxnet.layers import Loss, types_of
 from jaxnet.net import Net
@@ -93,12 +93,8 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
             {"type": "fc", "num_neurons": size, "activation": self.activation, **dropout}
             for size in np.atleast_1d(self.hidden_layer_sizes)
         ]
-        defs: list[Mapping[str, Any]] = [*(hidden if self.defs is None else self.defs)]
-        if not defs or defs[0].get("type") != "input":
-            defs.insert(0, {"type": "input", "out_depth": columns})
-        if defs[-1].get("type") in types_of(Loss):
-            return [*defs[:-1], {k: v for k, v in loss.items() if k != "type"} | {**defs[-1]}]
-        return [*defs, loss]
+        first = [{"type": "input", "out_depth": columns}]
+        return completed(hidden if self.defs is None else self.defs, first, loss)
 
     def _outputs(self, x: Any, method: str) -> np.ndarray:
         """In the precision of `x`, so that in float64 a row's result ignores its batch."""

@@ -27,6 +27,8 @@ class Predictor(abc.ABC):
     kind: ClassVar[str]
     """What `load` is told that the file holds."""
 
+    takes_sources: ClassVar[bool] = True
+
     favour: np.ndarray | float = 1.0
     """Multiplies each class's probability before the largest is chosen, as a threshold does."""
 
@@ -59,12 +61,16 @@ class Predictor(abc.ABC):
 
         A multilabel net gives ``(rows, n)``, with 1 for each class that is likelier than not.
         """
+        return self._collect(x, self.decide)
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """`predict`, from `outputs`."""
         if self.loss_layer.task == "multilabel":
-            return self._collect(x, lambda outputs: (outputs > 0.5).astype(int))
+            return (outputs > 0.5).astype(int)
         if self.loss_layer.task == "classification":
-            chosen = self._collect(x, lambda outputs: (outputs * self.favour).argmax(axis=1))
+            chosen = np.asarray((outputs * self.favour).argmax(axis=1))
             return np.array(self.classes)[chosen] if self.classes else chosen
-        return self._collect(x, lambda outputs: outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict_proba(self, x: Any) -> np.ndarray:
         """``(rows, num_classes)``: each class's probability."""
@@ -120,7 +126,7 @@ class Predictor(abc.ABC):
         return list(slices(len(x), block_rows(max(x[0].size // 4, self.loss_layer.size))))
 
     def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        if sources.is_source(x):
+        if self.takes_sources and sources.is_source(x):
             inputs = (b[0] if isinstance(b, tuple | list) else b for b in sources.batches(x))
             return np.concatenate([self._collect(batch, finish) for batch in inputs])
         x, result = self.check_inputs(x), np.empty(0)

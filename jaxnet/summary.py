@@ -1,8 +1,8 @@
-"""A net as a table, for a terminal or a notebook."""
+"""A net or its scores as a table, for a terminal or a notebook."""
 
 import html
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 from jaxnet.defs import unparse
 from jaxnet.graph import Node
@@ -20,6 +20,7 @@ class Table(str):
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]], right: set[int], footer: str) -> Self:
         """A table whose first row is the header. Columns in `right` are aligned right."""
+        rows = [["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(
@@ -29,7 +30,7 @@ class Table(str):
             for row in rows
         ]
         rule = "-" * max(map(len, lines))
-        table = cls("\n".join([lines[0], rule, *lines[1:], rule, footer]))
+        table = cls("\n".join([lines[0], rule, *lines[1:], rule, footer]).rstrip())
 
         def cells(row: Sequence[str], tag: str) -> str:
             return "".join(
@@ -80,3 +81,22 @@ def summarize(nodes: Sequence[Node]) -> Table:
     if frozen := sum(node.num_params for node in nodes if node.frozen):
         footer += f", of which {frozen:,} are frozen"
     return Table.of([[row[i] for i in used] for row in rows], right={1, 2}, footer=footer)
+
+
+def of_scores(scores: Mapping[str, Any], footer: str) -> Table:
+    """What `evaluate` returned, beside a constant guess."""
+    rows = [[name, f"{scores[name]:#.4g}", f"{v:#.4g}"] for name, v in scores["baseline"].items()]
+    return Table.of([["Score", "Model", "Constant guess"], *rows], {1, 2}, footer)
+
+
+def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None, most: int = 50) -> Table:
+    """The scores of each class, or of each output."""
+    parts = scores.get("per_class") or scores["per_output"]
+    values = list(zip(*parts.values(), strict=True))
+    rows = [
+        [str(name), *(f"{v:,}" if isinstance(v, int) else f"{v:#.3g}" for v in row)]
+        for name, row in zip(classes or range(len(values)), values[:most], strict=False)
+    ]
+    header = ["Class" if "per_class" in scores else "Output", *parts]
+    footer = f"And {len(values) - most:,} more." if len(values) > most else ""
+    return Table.of([header, *rows], set(range(1, len(header))), footer)

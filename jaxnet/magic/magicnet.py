@@ -26,6 +26,7 @@ from jaxnet.magic.space import Space
 from jaxnet.magic.trials import Bench, Trial
 from jaxnet.metrics import Scores
 from jaxnet.predictor import save
+from jaxnet.summary import Table
 from jaxnet.tables import TableModel
 from jaxnet.tables.examples import Examples
 from jaxnet.train.progress import is_wanted
@@ -170,7 +171,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         baseline = judge.score(judge.constant_guess(self.model_.loss_layer.size))
         self.estimate_: Scores = {"metric": judge.metric, "score": score, "baseline": baseline}
         if judge.badness(score) >= judge.badness(baseline):
-            warn(f"The model is no better than a constant guess. {self.verdict()}", stacklevel=3)
+            warn(f"The model is no better than a constant guess: {judge.metric} {score:.4g}, against {baseline:.4g}.", stacklevel=3)
         return self
 
     @property
@@ -216,15 +217,16 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         return self._model.importance(table, y, seed=self.seed)
 
     def verdict(self) -> str:
-        """The estimate in a sentence."""
-        metric, score, baseline = self.estimate_.values()
-        return f"Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}."
+        """The search and its estimate, in words."""
+        (metric, score, baseline), board = self.estimate_.values(), self.leaderboard_
+        return (
+            f"{(board['share'] > 0).sum()} of {len(board)} candidates were chosen on {self.split_}.\n"
+            f"Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}."
+        )
 
-    def summary(self) -> str:
-        """The columns, the search and the estimate."""
-        columns, used = self._model.summary(), (self.leaderboard_["share"] > 0).sum()
-        search = f"{used} of {len(self.leaderboard_)} candidates chosen on {self.split_}."
-        return columns.followed_by(search, self.verdict())
+    def summary(self) -> Table:
+        """What was understood of each column, and the `verdict`."""
+        return self._model.summary().followed_by(*self.verdict().splitlines())
 
     def save(self, path: storage.FilePath) -> None:
         """Writes the model and the search's results to one file, for `jaxnet.load`."""

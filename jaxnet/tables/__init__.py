@@ -1,7 +1,8 @@
 """Tables as people have them: reading them, and turning their columns into a net's inputs."""
 
 from jaxnet.tables.encoding import Encoding
+from jaxnet.tables.fitting import fit
 from jaxnet.tables.model import TableModel
 from jaxnet.tables.reading import chunks, read
 
-__all__ = ["Encoding", "TableModel", "chunks", "read"]
+__all__ = ["Encoding", "TableModel", "chunks", "fit", "read"]

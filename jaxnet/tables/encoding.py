@@ -57,6 +57,10 @@ class Encoding:
         return encoding
 
     @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
     def used(self) -> list[Column]:
         return [column for column in self.columns if any(column.widths)]
 
@@ -76,10 +80,9 @@ class Encoding:
 
     def read(self, source: Any) -> pd.DataFrame:
         """`source` as a table, with the training table's names if it has none."""
-        table = reading.read(source, names=[column.name for column in self.columns])
+        table, names = reading.read(source, names=self.names), self.names
         if not reading.is_unnamed(table):
             return table
-        names = [column.name for column in self.columns]
         if table.shape[1] != len(names):
             names = [name for name in names if name != self.target]
         if table.shape[1] != len(names):

@@ -58,8 +58,7 @@ class Examples:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")
         if not kept.all():
             table, values, weights = table[kept], values[kept], weights[kept]
-        is_text_file = isinstance(source, str | os.PathLike) and values.dtype == "string"
-        if is_text_file and name is not None and values.str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        if table.attrs["is_text"] and name is not None and cells.text(values).str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
             values = values.astype("int64[pyarrow]")
         y, classes = target.encode(values, task)
         if class_weight is not None:

@@ -84,4 +84,6 @@ def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ):
         trimmed = pa.table(list(map(pyarrow.compute.utf8_trim_whitespace, batch.columns)), names)
-        yield trimmed.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+        block = trimmed.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+        block.attrs["is_text"] = True
+        yield block

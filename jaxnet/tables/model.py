@@ -24,6 +24,7 @@ class TableModel(Predictor):
     """An `encoding`, and an `ensemble` that takes its inputs. Its methods take any table."""
 
     kind = "table"
+    takes_sources = False
 
     def __init__(self, encoding: Encoding, ensemble: Ensemble, favour: Any = 1.0) -> None:
         self.encoding, self.ensemble, self.favour = encoding, ensemble, np.asarray(favour, float)

@@ -58,10 +58,13 @@ def chunks(
         if part.shape[1] > MAX_COLUMNS:
             raise DataError(f"there are {part.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         part = part.set_axis(_unique(part.columns), axis=1)
-        part.index = pd.RangeIndex(done, done := done + len(part))
-        if part.index[0] == 0:
+        is_chunk = isinstance(part.index, pd.RangeIndex) and part.index.step == 1
+        if is_file or not (is_chunk and "decimal" in part.attrs):  # It keeps its row numbers.
+            part.index = pd.RangeIndex(done, done + len(part))
+        if not done:
             decimal = decimal or part.attrs.get("decimal") or _decimal_mark(part)
-        part.attrs = {"decimal": decimal}
+        is_text = part.attrs.get("is_text", False)  # Whether a file gave its cells no types.
+        part.attrs, done = {"decimal": decimal, "is_text": is_text}, done + len(part)
         yield part
     if not done:
         raise DataError(f"{source if is_file else 'the table'} has no rows of data.")

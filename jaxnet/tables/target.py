@@ -29,7 +29,7 @@ def series(table: pd.DataFrame, given: Any, what: str) -> tuple[pd.Series, str |
             f"has shape {np.shape(given)}."
         )
     values = given if isinstance(given, pd.Series | list) else np.asarray(given)
-    return pd.Series(values).reset_index(drop=True), None
+    return pd.Series(values).set_axis(table.index), None
 
 
 def is_known(values: pd.Series) -> np.ndarray:
@@ -43,12 +43,12 @@ def is_known(values: pd.Series) -> np.ndarray:
     return known
 
 
-def as_values(values: pd.Series) -> np.ndarray:
-    with located("the target"):
+def as_values(values: pd.Series, what: str = "the target") -> np.ndarray:
+    with located(what):
         y = cells.numbers(values)
     if len(bad := values[~np.isfinite(y)]):
         raise DataError(
-            f"the target has {bad.iloc[0]!r} in row {bad.index[0]}, where a number is needed."
+            f"{what} has {bad.iloc[0]!r} in row {bad.index[0]}, where a number is needed."
         )
     return y
 

@@ -1,0 +1,5 @@
+"""`python -m jaxnet`."""
+
+from jaxnet.cli import main
+
+main()

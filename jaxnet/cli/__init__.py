@@ -1,0 +1,149 @@
+"""The `jaxnet` command. It imports the library only once it has a job, so help comes at once."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from jaxnet.errors import JaxnetError, JaxnetWarning
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+model_argument = click.argument("model", type=click.Path())
+target_option = click.option("--target", metavar="COLUMN", help="If not the one of training.")
+pixels_option = click.option(
+    "--pixels", nargs=2, type=float, metavar="SCALE OFFSET", help="How an imported model reads pixels."
+)
+
+
+def table_options(command: F) -> F:
+    header = click.option("--header/--no-header", default=None, help="Whether row 1 names the columns.")
+    separator = click.option("--separator", metavar="CHAR", help="What stands between the cells.")
+    decimal = click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
+    return header(separator(decimal(command)))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="jaxnet-nn")
+def command() -> None:
+    """Trains neural networks on tables and images, and puts them to use."""
+
+
+@command.command()
+@click.argument("data", type=click.Path())
+@click.option("-o", "--output", required=True, metavar="MODEL", help="Where to save the model.")
+@click.option("--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0.")
+@click.option("--task", type=click.Choice(["classification", "regression"]), help="Found unless given.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable.")
+@click.option("--kind", multiple=True, nargs=2, metavar="COLUMN KIND", help="Such as: zip category.")
+@click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
+@click.option("--time-limit", type=float, metavar="SECONDS", help="For the search.  [default: 60]")
+@click.option("--candidates", type=int, help="Try this many nets, and get the same model each time.")
+@click.option("--metric", help="loss, accuracy, balanced_accuracy, f1, roc_auc; rmse, mae, r2.")
+@click.option("--folds", type=int, help="For cross-validation.  [default: 5]")
+@click.option("--groups", metavar="COLUMN", help="Rows that share a value are held out together.")
+@click.option("--time", metavar="COLUMN", help="Each fold is judged on later rows.")
+@click.option("--net", type=click.Path(), metavar="DEFS.json", help="Train these defs, with no search.")
+@click.option("--epochs", type=int)
+@click.option("--batch-size", type=int)
+@click.option("--learning-rate", type=float)
+@click.option("--method", help="Such as adam, sgd or adadelta.")
+@click.option("--validation", type=float, help="The share of rows to hold out.  [default: 0.1]")
+@click.option("--checkpoint", type=click.Path(), help="Save the run here as it goes, and resume from it.")
+@click.option("--size", type=int, help="Scale pictures to this many pixels square.")
+@click.option("--flip", is_flag=True, help="Also train on pictures mirrored from left to right.")
+@click.option("--seed", type=int)
+@table_options
+def train(**arguments: Any) -> None:
+    """Train a model on a table or on images.
+
+    On a table, it searches for the best nets unless given --net. Images are a folder with a
+    subfolder for each class, or an npz or IDX file.
+    """
+    from jaxnet.cli import training
+
+    training.train(**arguments)
+
+
+@command.command()
+@model_argument
+@click.argument("data", nargs=-1, required=True, type=click.Path())
+@click.option("-o", "--output", metavar="CSV", help="Where to write, if not to standard output.")
+@click.option("--proba", is_flag=True, help="Add each class's probability.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column. Repeatable.")
+@pixels_option
+@table_options
+def predict(**arguments: Any) -> None:
+    """Write a CSV prediction for each row or picture."""
+    from jaxnet.cli import predicting
+
+    predicting.predict(**arguments)
+
+
+@command.command()
+@model_argument
+@click.argument("data", type=click.Path())
+@target_option
+@click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
+@pixels_option
+@table_options
+def evaluate(**arguments: Any) -> None:
+    """Score a model on labelled data."""
+    from jaxnet.cli import inspecting
+
+    inspecting.evaluate(**arguments)
+
+
+@command.command()
+@model_argument
+def summary(model: str) -> None:
+    """Show a model's layers or columns."""
+    from jaxnet.cli import inspecting
+
+    inspecting.summary(model)
+
+
+@command.command()
+@model_argument
+@click.argument("data", required=False, type=click.Path())
+@click.option("-o", "--output", required=True, metavar="HTML", help="Where to write the page.")
+@target_option
+@pixels_option
+@table_options
+def report(**arguments: Any) -> None:
+    """Write a page about a model, with its scores on DATA."""
+    from jaxnet.cli import inspecting
+
+    inspecting.report(**arguments)
+
+
+@command.command()
+@model_argument
+@click.argument("output", type=click.Path())
+@pixels_option
+def convert(**arguments: Any) -> None:
+    """Convert a model, by extension: .jaxnet, .json (ConvNetJS) or .onnx."""
+    from jaxnet.cli import inspecting
+
+    inspecting.convert(**arguments)
+
+
+def main() -> None:
+    """Runs the command, and words each of a user's mistakes as one line."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    warnings.simplefilter("default", JaxnetWarning)
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    try:
+        sys.exit(command(standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except (JaxnetError, click.ClickException) as error:
+        is_usage = isinstance(error, click.ClickException)
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(2 if is_usage else 1)

@@ -1,0 +1,66 @@
+"""`jaxnet evaluate`, `summary`, `report` and `convert`."""
+
+import importlib.util
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import jaxnet
+from jaxnet import storage
+from jaxnet.cli import files
+from jaxnet.errors import DefError
+from jaxnet.summary import of_parts, of_scores
+
+Pixels = tuple[float, float] | None
+
+
+def evaluate(
+    model: str, data: str, target: str | None, as_json: bool, pixels: Pixels, **options: Any
+) -> None:
+    loaded = files.open_model(model, pixels)
+    x, y = files.labelled(loaded, data, target, options)
+    scores, classes = loaded.evaluate(x, y), (files.table_model(loaded) or loaded).classes
+    if as_json:
+        click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
+        return
+    click.echo(of_scores(scores, f"{len(x):,} rows"))
+    if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
+        click.echo(f"\n{of_parts(scores, classes)}")
+
+
+def summary(model: str) -> None:
+    loaded = files.open_model(model)
+    click.echo(loaded.summary())
+    if classes := (files.table_model(loaded) or loaded).classes:
+        click.echo(f"Classes: {', '.join(map(repr, classes))}")
+
+
+def report(
+    model: str, data: str | None, output: str, target: str | None, pixels: Pixels, **options: Any
+) -> None:
+    files.check_output(output, model, data)
+    loaded = files.open_model(model, pixels)
+    x, y = files.labelled(loaded, data, target, options) if data else (None, None)
+    title = " on ".join(Path(path).name for path in (model, data) if path)
+    jaxnet.report(loaded, x, y, path=output, title=title)
+    files.say(f"Saved {output}.")
+
+
+def convert(model: str, output: str, pixels: Pixels) -> None:
+    files.check_output(output, model)
+    loaded = files.open_model(model, pixels)
+    if storage.has_suffix(output, ".onnx"):
+        if not importlib.util.find_spec("onnx"):
+            raise DefError("export to ONNX needs its package: pip install onnx")
+        jaxnet.onnx.save(loaded, output)
+    elif storage.has_suffix(output, ".json"):
+        if files.table_model(loaded):
+            raise DefError("ConvNetJS cannot encode a table's columns. Export to .onnx.")
+        jaxnet.convnetjs.save(loaded, output)
+    elif storage.has_suffix(output, ".jaxnet", ".safetensors"):
+        loaded.save(output)
+    else:
+        raise DefError(f"the name {output} must end in .jaxnet, .json or .onnx.")
+    files.say(f"Saved {output}.")

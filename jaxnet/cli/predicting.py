@@ -1,0 +1,83 @@
+"""`jaxnet predict`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnet import storage, tables
+from jaxnet.cli import files
+from jaxnet.errors import DataError, DefError
+from jaxnet.tables import reading
+
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+NUMBER = r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?%?"
+
+
+def predict(
+    model: str,
+    data: tuple[str, ...],
+    output: str | None,
+    proba: bool,
+    keep: tuple[str, ...],
+    pixels: tuple[float, float] | None,
+    **options: Any,
+) -> None:
+    if output:
+        files.check_output(output, model, *data)
+    loaded = files.open_model(model, pixels)
+    whole = files.table_model(loaded) or loaded
+    if proba and not whole.loss_layer.gives_probabilities:
+        raise DefError(f"--proba needs probabilities, and {model} ends in {whole.loss_layer.type}.")
+    with storage.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        for number, (copied, x) in enumerate(_blocks(whole, data, keep, options)):
+            block = pd.concat([copied.reset_index(drop=True), *_results(whole, x, proba)], axis=1)
+            inert = pd.concat([_inert(cells) for _, cells in block.items()], axis=1)
+            header = _inert(pd.Series(block.columns)).tolist() if number == 0 else False
+            file.write(inert.to_csv(index=False, header=header, lineterminator="\n").encode())
+
+
+def _blocks(
+    model: Any, data: tuple[str, ...], keep: tuple[str, ...], options: dict[str, Any]
+) -> Iterator[tuple[pd.DataFrame, Any]]:
+    """The columns to copy, and the model's inputs."""
+    if all(map(files.holds_images, data)):
+        if keep:
+            raise DefError("--keep copies a table's columns, and images have none.")
+        found = files.load_images(model, list(data))
+        if named := [path for path in found.skipped if str(path) in data]:
+            raise DataError(f"cannot use {named[0]}: {found.skipped[named[0]]}.")
+        yield pd.DataFrame({"file": list(map(str, found.paths))} if found.paths else {}), found.x
+        return
+    for path in data:
+        for table in tables.chunks(path, names=files.expected_names(model), **files.table_options(options)):
+            table = model.encoding.read(table) if files.table_model(model) else table
+            names = [reading.column_named(table, name) for name in keep]
+            yield table[names], files.as_inputs(model, table)
+
+
+def _results(model: Any, x: Any, proba: bool) -> list[pd.DataFrame]:
+    outputs = model.outputs(x)
+    chosen = model.decide(outputs).reshape(len(outputs), -1)
+    size = chosen.shape[1]
+    names = ["prediction"] if size == 1 else [f"prediction_{i}" for i in range(size)]
+    results = [pd.DataFrame(_short(chosen), columns=names)]
+    classes = [f"p_{name}" for name in model.classes or range(outputs.shape[1])]
+    return [*results, pd.DataFrame(_short(outputs), columns=classes)] if proba else results
+
+
+def _short(values: np.ndarray) -> np.ndarray:
+    """Without digits beyond a net's precision, unless a large offset needs them."""
+    is_plain = values.dtype.kind == "f" and np.abs(values).max() < 1e6
+    return values.astype(np.float32) if is_plain else values
+
+
+def _inert(cells: pd.Series) -> pd.Series:
+    """Puts a quote before text that a spreadsheet would run as a formula."""
+    if cells.dtype.kind in "biufmM":
+        return cells
+    text = cells.astype("string").fillna("")
+    return text.mask(text.str.match(FORMULA) & ~text.str.fullmatch(NUMBER), "'" + text)

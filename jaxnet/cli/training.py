@@ -1,0 +1,97 @@
+"""`jaxnet train`."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from jaxnet import images, predictor, storage, tables
+from jaxnet.cli import files
+from jaxnet.errors import DefError, DivergenceError
+from jaxnet.tables import reading
+from jaxnet.train.progress import is_wanted
+
+Options = dict[str, Any]
+
+TABLE = ("target", "task", "ignore", "kind", *files.TABLE_OPTIONS)
+SEARCH = ("time_limit", "candidates", "metric", "folds", "epochs", "seed")
+FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpoint", "seed")
+
+
+def train(data: str, output: str, net: str | None, balanced: bool, **options: Any) -> None:
+    given = {k: v for k, v in options.items() if v not in (None, ()) and (k != "flip" or v)}
+    job: Callable[[str, Any, Options, Options], Any]
+    if files.holds_images(data):
+        job, what, allowed = _on_images, "images", [*FIT, "size", "flip"]
+    elif net:
+        job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
+    else:
+        job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, "groups", "time"]
+    if unused := [name for name in given if name not in allowed]:
+        raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
+    predictor.check_suffix(output)
+    files.check_output(output, data, net, given.get("checkpoint"))
+    common = {"class_weight": "balanced" if balanced else None}
+    try:
+        model = job(data, net and storage.read_json(net), given, common)
+    except DivergenceError as error:
+        raise DefError(f"training diverged at step {error.step}. Lower --learning-rate.") from None
+    except KeyboardInterrupt as interrupt:
+        if so_far := getattr(interrupt, "model", None):
+            so_far.save(output)
+            files.say(f"Stopped. The model so far is in {output}.")
+        raise
+    model.save(output)
+    files.say(f"Saved {output}.")
+
+
+def _pick(given: Options, *names: str) -> Options:
+    return {name: given[name] for name in names if name in given}
+
+
+def _table(data: str, given: Options) -> tuple[Any, Options]:
+    """The table, and how to take its columns."""
+    table = tables.read(data, names=[given.get("target", "")], **files.table_options(given))
+    if "target" not in given:
+        raise DefError(f"name the column to predict with --target: {', '.join(table.columns[:40])}.")
+    reading.column_named(table, given["target"])
+    kinds = dict.fromkeys(given.get("ignore", ()), "ignored") | dict(given.get("kind", ()))
+    return table, {"kinds": kinds, **_pick(given, "task")}
+
+
+def _search(data: str, defs: None, given: Options, common: Options) -> Any:
+    from jaxnet.magic import MagicNet
+
+    started, (table, how) = time.perf_counter(), _table(data, given)
+    magic = MagicNet(**_pick(given, *SEARCH), **how, **common)
+    if magic.time_limit and magic.time_limit > 0:  # Reading the file counts too.
+        magic.time_limit = max(0.1, magic.time_limit - (time.perf_counter() - started))
+    magic.fit(table, given["target"], **_pick(given, "groups", "time"))
+    if not is_wanted(None):  # Or else the search has shown them.
+        files.say(magic.model_.summary())
+    click.echo(magic.verdict())
+    return magic
+
+
+def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
+    table, how = _table(data, given)
+    options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
+    model, history = tables.fit(defs, table, given["target"], **how, **common, **options)
+    files.say(model.summary())
+    _print_figures(history)
+    return model
+
+
+def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
+    found = images.load(data, given.get("size"))
+    files.say(str(found).strip("<>") + ".")
+    options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
+    model, history = images.fit(found, defs, **common, **options)
+    _print_figures(history)
+    return model
+
+
+def _print_figures(history: dict[str, list[float]]) -> None:
+    figures = ", ".join(f"{name} {values[-1]:.4g}" for name, values in history.items())
+    click.echo(f"After {len(history['loss'])} epochs: {figures}.")

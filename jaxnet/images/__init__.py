@@ -1,0 +1,6 @@
+"""Images from folders and array files, and a convnet to start from."""
+
+from jaxnet.images.loading import Images, load
+from jaxnet.images.recipe import convnet, fit
+
+__all__ = ["Images", "convnet", "fit", "load"]

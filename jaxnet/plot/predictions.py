@@ -1,0 +1,115 @@
+"""Pictures of a model's predictions beside the truth."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from jaxnet.data import as_numbers
+from jaxnet.errors import DataError, DefError
+from jaxnet.plot.canvas import BLUE, GREY, mosaic, plain, prepare, stretched
+from jaxnet.predictor import Predictor
+from jaxnet.targets import as_targets
+
+MOST_POINTS = 5000
+MOST_NAMED = 40
+
+
+def _rows(model: Any, x: Any, y: Any) -> tuple[Predictor, Any, np.ndarray]:
+    """The model that predicts, its inputs, and the targets as indices or values."""
+    model = getattr(model, "model_", model)
+    if hasattr(model, "labelled"):
+        x, y = model.labelled(x, y)
+    return model, x, as_targets(model.loss_layer, y, len(x), model.classes)
+
+
+def _names(model: Predictor, width: int = 22) -> list[str]:
+    return [plain(name, width) for name in model.classes or range(model.loss_layer.size)]
+
+
+def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
+    """How many rows of each true class got each prediction. Colour shows the share of the class."""
+    model = getattr(model, "model_", model)
+    counts, names = np.array(model.evaluate(x, y).get("confusion", [])), _names(model, 16)
+    if not counts.size:
+        raise DefError("a confusion matrix needs a classifier of at most 1,000 classes.")
+    figure, ax = prepare(ax, "Confusion matrix", xlabel="predicted", ylabel="true")
+    shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    size = min(10, 200 / len(names))
+    if len(names) <= MOST_NAMED:
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 3 else {}
+        ax.set_xticks(range(len(names)), names, fontsize=size, **slant)
+        ax.set_yticks(range(len(names)), names, fontsize=size)
+    for row, column in np.argwhere(counts) if len(names) <= 15 else []:
+        style = {"color": "white" if shares[row, column] > 0.5 else "black", "size": size * 0.8}
+        ax.text(column, row, str(counts[row, column]), style, ha="center", va="center")
+    return figure
+
+
+def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None = None) -> Figure:
+    """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
+    model, x, y = _rows(model, x, y)
+    outputs = model.outputs(x)
+    if model.loss_layer.task == "classification":
+        names, guesses = _names(model, 12), (outputs * model.favour).argmax(axis=1)
+        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
+        measure, worst = "lead of the wrong class", _worst(errors, count)
+        notes = [(names[guesses[i]], names[y[i]]) for i in worst]
+    else:
+        errors = np.abs(outputs - y).mean(axis=1)
+        measure, worst = "absolute error", _worst(errors, count)
+        notes = [(f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}") for i in worst]
+    figure, ax = prepare(ax, "The worst mistakes" if len(worst) else "No mistakes")
+    if not len(worst):
+        ax.set_axis_off()
+    elif np.ndim(x) == 3 or np.shape(x)[3:] in ((1,), (3,)):
+        tiles = stretched(np.asarray(x)[worst]).reshape(len(worst), *np.shape(x)[1:3], -1)
+        tops = mosaic(ax, tiles, gap=1 + tiles.shape[1] // 2, cmap="gray")
+        for top, (guess, true) in zip(tops, notes, strict=True):
+            ax.annotate(f"{guess},\nnot {true}", top, ha="center", va="bottom", size=7)
+    else:
+        numbers = np.asarray(getattr(x, "index", None) if hasattr(x, "iloc") else range(len(y)))
+        labels = [f"row {n}: {a}, not {b}" for n, (a, b) in zip(numbers[worst], notes, strict=True)]
+        ax.barh(-np.arange(len(worst)), errors[worst], color=BLUE, tick_label=labels)
+        ax.set(xlabel=measure, ylim=(-max(5, len(worst)) + 0.4, 0.6))
+        ax.tick_params(labelsize=8)
+    return figure
+
+
+def _worst(errors: np.ndarray, count: int) -> np.ndarray:
+    order = np.argsort(-errors, kind="stable")[:count]
+    return order[errors[order] > 0]
+
+
+def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
+    """Predicted values against actual ones. A perfect model lies on the line."""
+    model, x, y = _rows(model, x, y)
+    if model.loss_layer.task != "regression":
+        raise DefError("this picture is for regression. For classes, use confusion.")
+    figure, ax = prepare(ax, "Predicted against actual", xlabel="actual", ylabel="predicted")
+    shown = np.random.default_rng(0).permutation(y.size)[:MOST_POINTS]
+    alpha = float(np.clip(20 / len(shown) ** 0.5, 0.2, 0.8))
+    ax.scatter(y.ravel()[shown], model.outputs(x).ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
+    ax.axline((y.mean(), y.mean()), slope=1, color=GREY, lw=1)
+    return figure
+
+
+def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
+    """The class that a model of two inputs gives each point of the plane, under the rows `x`."""
+    model, x = getattr(model, "model_", model), as_numbers("x", x)
+    if x.shape[1:] != (2,) or model.loss_layer.task != "classification":
+        raise DataError(f"a boundary needs classes and two inputs, got x of shape {x.shape}.")
+    y, margin = as_targets(model.loss_layer, y, len(x), model.classes), np.ptp(x, axis=0) / 10 + 1e-9
+    grid = np.meshgrid(*np.linspace(x.min(axis=0) - margin, x.max(axis=0) + margin, 300).T)
+    regions = model.outputs(np.stack(grid, axis=-1).reshape(-1, 2)) * model.favour
+    figure, ax = prepare(ax, "Decision boundary")
+    colours = colormaps["tab10"](np.arange(model.loss_layer.size) % 10)
+    extent = (grid[0].min(), grid[0].max(), grid[1].min(), grid[1].max())
+    picture = colours[regions.argmax(axis=1).reshape(300, 300)]
+    ax.imshow(picture, alpha=0.2, extent=extent, origin="lower", aspect="auto")
+    points = [ax.scatter(*x[y == k][:MOST_POINTS].T, s=12, color=c) for k, c in enumerate(colours)]
+    ax.legend(points[:10], _names(model)[:10])
+    return figure
