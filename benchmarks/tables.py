@@ -75,7 +75,9 @@ def peers(task: str, seconds: float) -> dict[str, Any]:
         "Boosting": getattr(ensemble, f"HistGradientBoosting{kind}")(random_state=0),
         "Forest": getattr(ensemble, f"RandomForest{kind}")(300, n_jobs=-1, random_state=0),
         "MLP": mlp,
-        "FLAML": AutoML(task=task, metric=metric, time_budget=seconds, estimator_list=TREES, verbose=0, seed=0),
+        "FLAML": AutoML(
+            task=task, metric=metric, time_budget=seconds, estimator_list=TREES, verbose=0, seed=0
+        ),
     }
 
 

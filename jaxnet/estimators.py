@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxnet.defs import Def, completed
 from jaxnet.errors import DataError
-from jaxnet.layers import Loss, types_of
 from jaxnet.net import Net
 from jaxnet.targets import as_sample_weights
 from jaxnet.train import fit

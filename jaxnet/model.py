@@ -143,7 +143,13 @@ class Model(Predictor):
             group, layer, name = path.split("/", 2)
             groups[group].setdefault(layer, {})[name] = array
         steps = Preprocessing.from_saved(description, groups["standard"])
-        return cls(Net(description["defs"]), groups["params"], groups["state"], steps, groups["history"].get("epochs"))
+        return cls(
+            Net(description["defs"]),
+            groups["params"],
+            groups["state"],
+            steps,
+            groups["history"].get("epochs"),
+        )
 
 
 @functools.lru_cache(maxsize=256)

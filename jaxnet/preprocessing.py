@@ -118,7 +118,9 @@ class Preprocessing:
     def pixel_factors(self) -> tuple[np.ndarray, np.ndarray]:
         """`inputs` of uint8 values is ``x * gain + shift``, which compiled code can do."""
         (scale, offset), (mean, std) = self.pixels or Pixels(), self.x or (0.0, 1.0)
-        return np.asarray(scale / std, float_type()), np.asarray((offset - mean) / std, float_type())
+        return np.asarray(scale / std, float_type()), np.asarray(
+            (offset - mean) / std, float_type()
+        )
 
     def targets(self, y: Targets) -> Targets:
         """Checked targets as the loss takes them."""
@@ -139,7 +141,7 @@ class Preprocessing:
     @classmethod
     def from_saved(cls, plain: Mapping[str, Any], standards: Mapping[str, Any]) -> Self:
         """The inverse of `to_saved`."""
-        steps = {name: plain[name] and tuple(plain[name]) for name in LISTS}
+        steps: dict[str, Any] = {name: plain[name] and tuple(plain[name]) for name in LISTS}
         steps |= {side: Standard(**parts) for side, parts in standards.items()}
         return cls(pixels=plain["pixels"] and Pixels(*plain["pixels"]), **steps)
 

@@ -62,9 +62,13 @@ def report(
         leaders = model.leaderboard_[list(LEADERS)].head(10).itertuples(index=False)
         rows = [[f"{v:.4g}" if isinstance(v, float) else str(v) for v in row] for row in leaders]
         footer = f"{len(model.leaderboard_)} candidates were tried on {model.split_}."
-        parts.append(_section("The best candidates", Table.of([LEADERS, *rows], {0, 1, 2, 3, 4, 6}, footer)))
+        parts.append(
+            _section("The best candidates", Table.of([LEADERS, *rows], {0, 1, 2, 3, 4, 6}, footer))
+        )
     count = len(getattr(ensemble, "members", [first]))
-    parts.append(_section("The net" if count == 1 else f"The first of {count} nets", first.summary()))
+    parts.append(
+        _section("The net" if count == 1 else f"The first of {count} nets", first.summary())
+    )
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -79,7 +83,9 @@ def _pictures(
 ) -> Iterator[Callable[..., Figure]]:
     """Those that suit the model."""
     loss, shape = whole.loss_layer, first.net.in_shape
-    yield from (partial(plot.curves, first, name) for name in ("loss", "accuracy") if name in first.history)
+    yield from (
+        partial(plot.curves, first, name) for name in ("loss", "accuracy") if name in first.history
+    )
     if scores and loss.task == "regression":
         yield partial(plot.predictions, whole, x, y)
     if scores and loss.task == "classification":

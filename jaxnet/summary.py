@@ -20,7 +20,9 @@ class Table(str):
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]], right: set[int], footer: str) -> Self:
         """A table whose first row is the header. Columns in `right` are aligned right."""
-        rows = [["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows]
+        rows = [
+            ["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows
+        ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(

@@ -114,7 +114,13 @@ def as_sample_weights(given: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def as_class_weights(given: ClassWeight, y: Targets, weights: np.ndarray, size: int, classes: Sequence[labels.Label] | None = None) -> np.ndarray:
+def as_class_weights(
+    given: ClassWeight,
+    y: Targets,
+    weights: np.ndarray,
+    size: int,
+    classes: Sequence[labels.Label] | None = None,
+) -> np.ndarray:
     """A weight for each of `size` classes. "balanced" gives every class in `y` the same total."""
     if not has_labels(y):
         raise DefError("class_weight needs class labels. Use sample_weight for other targets.")

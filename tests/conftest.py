@@ -1,9 +1,16 @@
 import os
+import shutil
 from pathlib import Path
 
 import jax
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+import jaxnet
+from tests.support.tables import QUICK, shop
+
+os.environ["MPLBACKEND"] = "agg"
+os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # For the processes that tests start.
 
 # Every example compiles, so there are few, and none is shrunk unless asked for.
 settings.register_profile(
@@ -42,3 +49,35 @@ def data():
     if not os.environ.get("JAXNET_DATA"):
         pytest.skip("JAXNET_DATA does not name a folder of real data")
     return Path(os.environ["JAXNET_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def magic():
+    """A small, repeatable search on `shop`."""
+    return jaxnet.MagicNet(**QUICK).fit(shop(), "verdict")
+
+
+@pytest.fixture(scope="session")
+def convnetjs_file():
+    """The path of ConvNetJS's script."""
+    path = Path(os.environ.get("NODE_PATH", ""), "convnetjs", "build", "convnet.js")
+    if not path.exists() and not os.environ.get("CI"):
+        pytest.skip("NODE_PATH does not hold the package convnetjs")
+    return path
+
+
+@pytest.fixture
+def page():
+    """A tab in headless Chromium, in which any script error fails the test."""
+    if not shutil.which("chromium") and not os.environ.get("CI"):
+        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        tab, errors = (
+            playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(),
+            [],
+        )
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        assert errors == []

@@ -1,6 +1,7 @@
 """The code in the docs runs. A page's Python blocks share their variables."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -25,3 +26,10 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    assert (
+        runpy.run_path(ROOT / "docs" / "make_api.py")["page"]()
+        == (ROOT / "docs" / "api.md").read_text()
+    )

@@ -15,12 +15,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 model_argument = click.argument("model", type=click.Path())
 target_option = click.option("--target", metavar="COLUMN", help="If not the one of training.")
 pixels_option = click.option(
-    "--pixels", nargs=2, type=float, metavar="SCALE OFFSET", help="How an imported model reads pixels."
+    "--pixels",
+    nargs=2,
+    type=float,
+    metavar="SCALE OFFSET",
+    help="How an imported model reads pixels.",
 )
 
 
 def table_options(command: F) -> F:
-    header = click.option("--header/--no-header", default=None, help="Whether row 1 names the columns.")
+    header = click.option(
+        "--header/--no-header", default=None, help="Whether row 1 names the columns."
+    )
     separator = click.option("--separator", metavar="CHAR", help="What stands between the cells.")
     decimal = click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
     return header(separator(decimal(command)))
@@ -35,24 +41,38 @@ def command() -> None:
 @command.command()
 @click.argument("data", type=click.Path())
 @click.option("-o", "--output", required=True, metavar="MODEL", help="Where to save the model.")
-@click.option("--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0.")
-@click.option("--task", type=click.Choice(["classification", "regression"]), help="Found unless given.")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable.")
-@click.option("--kind", multiple=True, nargs=2, metavar="COLUMN KIND", help="Such as: zip category.")
+@click.option(
+    "--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0."
+)
+@click.option(
+    "--task", type=click.Choice(["classification", "regression"]), help="Found unless given."
+)
+@click.option(
+    "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
+)
+@click.option(
+    "--kind", multiple=True, nargs=2, metavar="COLUMN KIND", help="Such as: zip category."
+)
 @click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For the search.  [default: 60]")
-@click.option("--candidates", type=int, help="Try this many nets, and get the same model each time.")
+@click.option(
+    "--candidates", type=int, help="Try this many nets, and get the same model each time."
+)
 @click.option("--metric", help="loss, accuracy, balanced_accuracy, f1, roc_auc; rmse, mae, r2.")
 @click.option("--folds", type=int, help="For cross-validation.  [default: 5]")
 @click.option("--groups", metavar="COLUMN", help="Rows that share a value are held out together.")
 @click.option("--time", metavar="COLUMN", help="Each fold is judged on later rows.")
-@click.option("--net", type=click.Path(), metavar="DEFS.json", help="Train these defs, with no search.")
+@click.option(
+    "--net", type=click.Path(), metavar="DEFS.json", help="Train these defs, with no search."
+)
 @click.option("--epochs", type=int)
 @click.option("--batch-size", type=int)
 @click.option("--learning-rate", type=float)
 @click.option("--method", help="Such as adam, sgd or adadelta.")
 @click.option("--validation", type=float, help="The share of rows to hold out.  [default: 0.1]")
-@click.option("--checkpoint", type=click.Path(), help="Save the run here as it goes, and resume from it.")
+@click.option(
+    "--checkpoint", type=click.Path(), help="Save the run here as it goes, and resume from it."
+)
 @click.option("--size", type=int, help="Scale pictures to this many pixels square.")
 @click.option("--flip", is_flag=True, help="Also train on pictures mirrored from left to right.")
 @click.option("--seed", type=int)

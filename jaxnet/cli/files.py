@@ -80,22 +80,31 @@ def as_inputs(model: Any, table: pd.DataFrame) -> Any:
     wanted = expected_names(model)
     if wanted and not reading.is_unnamed(table):
         table = table[[reading.column_named(table, name) for name in wanted]]
-    return np.stack([target.as_values(cells, f"column {name!r}") for name, cells in table.items()], 1)
+    return np.stack(
+        [target.as_values(cells, f"column {name!r}") for name, cells in table.items()], 1
+    )
 
 
-def labelled(model: Any, data: str, name: str | None, options: Mapping[str, Any]) -> tuple[Any, Any]:
+def labelled(
+    model: Any, data: str, name: str | None, options: Mapping[str, Any]
+) -> tuple[Any, Any]:
     """The inputs and targets in `data`."""
     if holds_images(data):
         found = load_images(model, [data])
         if found.y is None:
             raise DataError(f"some images in {data} have no label. Give each class a subfolder.")
-        return found.x, found.y if model.classes else target.as_values(pd.Series(found.y), "a label")
+        return found.x, found.y if model.classes else target.as_values(
+            pd.Series(found.y), "a label"
+        )
     table = tables.read(data, names=expected_names(model), **table_options(options))
     whole = table_model(model)
     if name is None and not (whole and whole.encoding.target is not None):
         raise DefError("name the column that holds the truth, with --target.")
     if whole:
         return whole.labelled(table, name)
-    is_unnamed, values = reading.is_unnamed(table), table.pop(reading.column_named(table, str(name)))
+    is_unnamed, values = (
+        reading.is_unnamed(table),
+        table.pop(reading.column_named(table, str(name))),
+    )
     table = tables.read(table.to_numpy()) if is_unnamed else table
     return as_inputs(model, table), values if model.classes else target.as_values(values)

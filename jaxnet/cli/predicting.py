@@ -53,7 +53,9 @@ def _blocks(
         yield pd.DataFrame({"file": list(map(str, found.paths))} if found.paths else {}), found.x
         return
     for path in data:
-        for table in tables.chunks(path, names=files.expected_names(model), **files.table_options(options)):
+        for table in tables.chunks(
+            path, names=files.expected_names(model), **files.table_options(options)
+        ):
             table = model.encoding.read(table) if files.table_model(model) else table
             names = [reading.column_named(table, name) for name in keep]
             yield table[names], files.as_inputs(model, table)

@@ -54,13 +54,15 @@ def _table(data: str, given: Options) -> tuple[Any, Options]:
     """The table, and how to take its columns."""
     table = tables.read(data, names=[given.get("target", "")], **files.table_options(given))
     if "target" not in given:
-        raise DefError(f"name the column to predict with --target: {', '.join(table.columns[:40])}.")
+        raise DefError(
+            f"name the column to predict with --target: {', '.join(table.columns[:40])}."
+        )
     reading.column_named(table, given["target"])
     kinds = dict.fromkeys(given.get("ignore", ()), "ignored") | dict(given.get("kind", ()))
     return table, {"kinds": kinds, **_pick(given, "task")}
 
 
-def _search(data: str, defs: None, given: Options, common: Options) -> Any:
+def _search(data: str, defs: Any, given: Options, common: Options) -> Any:
     from jaxnet.magic import MagicNet
 
     started, (table, how) = time.perf_counter(), _table(data, given)
@@ -76,7 +78,7 @@ def _search(data: str, defs: None, given: Options, common: Options) -> Any:
 
 def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
     table, how = _table(data, given)
-    options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
+    options: Options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
     model, history = tables.fit(defs, table, given["target"], **how, **common, **options)
     files.say(model.summary())
     _print_figures(history)
@@ -86,7 +88,7 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
     found = images.load(data, given.get("size"))
     files.say(str(found).strip("<>") + ".")
-    options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
+    options: Options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
     model, history = images.fit(found, defs, **common, **options)
     _print_figures(history)
     return model

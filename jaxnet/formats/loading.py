@@ -4,7 +4,6 @@ import pkgutil
 from typing import Any
 
 from jaxnet import storage
-from jaxnet.errors import FileError, JaxnetError
 from jaxnet.formats import convnetjs
 
 KINDS = {

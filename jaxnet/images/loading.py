@@ -134,7 +134,9 @@ def _from_files(files: dict[Path, str | None], wanted: tuple[int, ...]) -> Image
 
     if len(wanted) < 3:
         shapes = np.array(list(each(pictures.shape_of).values()))
-        is_uniform = not np.ptp(shapes[:, :2], axis=0).any() and shapes[0, :2].prod() <= LARGEST_SIDE**2
+        is_uniform = (
+            not np.ptp(shapes[:, :2], axis=0).any() and shapes[0, :2].prod() <= LARGEST_SIDE**2
+        )
         side = int(min(LARGEST_SIDE, np.median(shapes[:, :2].min(axis=1))))
         size = wanted or (shapes[0, :2].tolist() if is_uniform else (side, side))
         wanted = (*size, int(shapes[:, 2].max()))

@@ -34,7 +34,11 @@ def convnet(shape: Shape) -> list[Def]:
 
 
 def fit(
-    images: Images, defs: Sequence[Mapping[str, Any]] | None = None, *, flip: bool = False, **options: Any
+    images: Images,
+    defs: Sequence[Mapping[str, Any]] | None = None,
+    *,
+    flip: bool = False,
+    **options: Any,
 ) -> tuple[Model, train.History]:
     """`jaxnet.fit` with `convnet` or your `defs`, small shifts, and a rate that rises and falls.
 
@@ -45,12 +49,17 @@ def fit(
         raise DataError("some images have no label. Put each in a subfolder named for its class.")
     (rows, sy, sx, depth), classes = images.x.shape, images.classes
     if len(classes) < 2:
-        raise DataError(f"all images are of the class {classes[0]!r}, so there is nothing to learn.")
+        raise DataError(
+            f"all images are of the class {classes[0]!r}, so there is nothing to learn."
+        )
     first = [{"type": "input", "out_sy": sy, "out_sx": sx, "out_depth": depth}]
     loss = {"type": "softmax", "num_classes": len(classes)}
     net = Net(completed(convnet((sy, sx)) if defs is None else defs, first, loss))
-    usual = {"epochs": int(np.clip(EXAMPLES // rows, 3, 60)), "batch_size": BATCH_SIZE}
-    options = usual | {"standardize": True, "classes": classes} | options
+    usual: dict[str, Any] = {
+        "epochs": int(np.clip(EXAMPLES // rows, 3, 60)),
+        "batch_size": BATCH_SIZE,
+    }
+    options = {**usual, "standardize": True, "classes": classes, **options}
     for name in usual:
         check_int(name, options[name])
     crop = None if net.in_shape[:2] == (sy, sx) else volume(net.in_shape)[:2]

@@ -171,7 +171,11 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         baseline = judge.score(judge.constant_guess(self.model_.loss_layer.size))
         self.estimate_: Scores = {"metric": judge.metric, "score": score, "baseline": baseline}
         if judge.badness(score) >= judge.badness(baseline):
-            warn(f"The model is no better than a constant guess: {judge.metric} {score:.4g}, against {baseline:.4g}.", stacklevel=3)
+            warn(
+                f"The model is no better than a constant guess: its {judge.metric} is {score:.4g}, "
+                f"against {baseline:.4g}.",
+                stacklevel=3,
+            )
         return self
 
     @property
@@ -220,7 +224,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         """The search and its estimate, in words."""
         (metric, score, baseline), board = self.estimate_.values(), self.leaderboard_
         return (
-            f"{(board['share'] > 0).sum()} of {len(board)} candidates were chosen on {self.split_}.\n"
+            f"{(board['share'] > 0).sum()} of {len(board)} candidates chosen, on {self.split_}.\n"
             f"Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}."
         )
 

@@ -34,7 +34,9 @@ def mosaic(ax: Axes, tiles: np.ndarray, gap: int = 1, **style: Any) -> np.ndarra
     count, sy, sx, depth = tiles.shape
     across = min(count, math.ceil(math.sqrt(1.4 * count * (sy + gap) / (sx + 1))))
     corners = np.stack(np.divmod(np.arange(count), across), axis=1) * (sy + gap, sx + 1) + (gap, 1)
-    sheet = np.full((*(corners.max(axis=0) + (sy + 1, sx + 1)), 4 if depth == 3 else 1), np.nan)
+    sheet = np.full(
+        (*(np.add(corners.max(axis=0), (sy + 1, sx + 1))), 4 if depth == 3 else 1), np.nan
+    )
     for (top, left), tile in zip(corners, tiles, strict=True):
         sheet[top : top + sy, left : left + sx] = 1
         sheet[top : top + sy, left : left + sx, :depth] = tile

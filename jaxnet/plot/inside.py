@@ -21,7 +21,7 @@ MOST_TILES = 256
 
 
 def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> Figure:
-    """A layer's weights, by default the first's: a tile for each filter, in colour if it sees RGB."""
+    """A layer's weights, by default the first's: a tile a filter, in colour if it sees RGB."""
     nodes = {node.name: node for node in model.net.nodes if "w" in node.param_shapes}
     layer = layer or next(iter(nodes), "")
     check_choice("layer with weights", layer, nodes)

@@ -43,7 +43,7 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 3 else {}
         ax.set_xticks(range(len(names)), names, fontsize=size, **slant)
         ax.set_yticks(range(len(names)), names, fontsize=size)
-    for row, column in np.argwhere(counts) if len(names) <= 15 else []:
+    for row, column in np.argwhere(counts).tolist() if len(names) <= 15 else []:
         style = {"color": "white" if shares[row, column] > 0.5 else "black", "size": size * 0.8}
         ax.text(column, row, str(counts[row, column]), style, ha="center", va="center")
     return figure
@@ -81,7 +81,7 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
 
 def _worst(errors: np.ndarray, count: int) -> np.ndarray:
     order = np.argsort(-errors, kind="stable")[:count]
-    return order[errors[order] > 0]
+    return order.compress(errors[order] > 0)
 
 
 def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
@@ -102,7 +102,10 @@ def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
     model, x = getattr(model, "model_", model), as_numbers("x", x)
     if x.shape[1:] != (2,) or model.loss_layer.task != "classification":
         raise DataError(f"a boundary needs classes and two inputs, got x of shape {x.shape}.")
-    y, margin = as_targets(model.loss_layer, y, len(x), model.classes), np.ptp(x, axis=0) / 10 + 1e-9
+    y, margin = (
+        as_targets(model.loss_layer, y, len(x), model.classes),
+        np.ptp(x, axis=0) / 10 + 1e-9,
+    )
     grid = np.meshgrid(*np.linspace(x.min(axis=0) - margin, x.max(axis=0) + margin, 300).T)
     regions = model.outputs(np.stack(grid, axis=-1).reshape(-1, 2)) * model.favour
     figure, ax = prepare(ax, "Decision boundary")
@@ -110,6 +113,9 @@ def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
     extent = (grid[0].min(), grid[0].max(), grid[1].min(), grid[1].max())
     picture = colours[regions.argmax(axis=1).reshape(300, 300)]
     ax.imshow(picture, alpha=0.2, extent=extent, origin="lower", aspect="auto")
-    points = [ax.scatter(*x[y == k][:MOST_POINTS].T, s=12, color=c) for k, c in enumerate(colours)]
+    groups = (x[y == k][:MOST_POINTS] for k in range(len(colours)))
+    points = [
+        ax.scatter(g[:, 0], g[:, 1], 12, color=c) for g, c in zip(groups, colours, strict=True)
+    ]
     ax.legend(points[:10], _names(model)[:10])
     return figure

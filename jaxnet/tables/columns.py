@@ -188,7 +188,7 @@ def _series(kind: str, values: pd.Series) -> list[np.ndarray]:
     else:
         times = cells.dates(values, kind.partition("_")[2] or None)
         days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-        parts = days, times.dt.month, times.dt.weekday, days % 1 * 24
+        parts = days, times.dt.month, times.dt.day_of_week, days % 1 * 24
         series = [part.to_numpy(float, na_value=np.nan) for part in parts]
     if len(huge := np.flatnonzero(np.abs(series[0]) > 1e150)):
         row = values.index[int(huge[0])]

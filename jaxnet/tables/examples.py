@@ -1,6 +1,5 @@
 """A user's table and target, made ready to train on."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -58,7 +57,11 @@ class Examples:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")
         if not kept.all():
             table, values, weights = table[kept], values[kept], weights[kept]
-        if table.attrs["is_text"] and name is not None and cells.text(values).str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        if (
+            table.attrs["is_text"]
+            and name is not None
+            and cells.text(values).str.fullmatch(r"0|-?[1-9]\d{0,14}").all()
+        ):
             values = values.astype("int64[pyarrow]")
         y, classes = target.encode(values, task)
         if class_weight is not None:

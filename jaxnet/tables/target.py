@@ -75,7 +75,7 @@ def encode(values: pd.Series, task: str) -> tuple[np.ndarray, tuple[Label, ...] 
             f"the target has only one class, {given[0]!r}, so there is nothing to learn."
         )
     is_text = any(isinstance(name, str) for name in names.values())
-    ranks = {k: str(name) for k, name in names.items()} if is_text else names
+    ranks: dict[str, Any] = {k: str(name) for k, name in names.items()} if is_text else names
     order = sorted(names, key=lambda k: ranks[k])
     places = {k: i for i, k in enumerate(order)}
     y = np.array([places[key(name)] for name in given], np.int32)[codes]

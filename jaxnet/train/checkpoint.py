@@ -31,10 +31,13 @@ def named(group: str, tree: Any) -> dict[str, np.ndarray]:
 def restored(group: str, like: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """The inverse of `named`, for a tree `like` the one that was saved."""
     fresh, structure = jax.tree.flatten(like)
-    saved = [arrays[f"run/{group}/{i}"] for i in range(sum(k.startswith(f"run/{group}/") for k in arrays))]
+    saved = [
+        arrays[f"run/{group}/{i}"]
+        for i in range(sum(k.startswith(f"run/{group}/") for k in arrays))
+    ]
     if [(a.shape, a.dtype) for a in saved] != [(a.shape, a.dtype) for a in fresh]:
         raise DefError("it was saved with another optimizer or another float type.")
-    return structure.unflatten(saved)
+    return jax.tree.unflatten(structure, saved)
 
 
 class Checkpoint:
@@ -71,7 +74,9 @@ class Checkpoint:
         if run.epochs + bool(run.done) > epochs:
             raise DefError(f"{self.path} is past epoch {epochs} already. Ask for more, or load it.")
         if self.is_leader:
-            where = f"after {run.epochs} epochs and {run.done:,} rows, at step {int(current.step):,}"
+            where = (
+                f"after {run.epochs} epochs and {run.done:,} rows, at step {int(current.step):,}"
+            )
             print(f"Resuming from {self.path} {where}.", file=sys.stderr)
         return run
 
@@ -79,10 +84,17 @@ class Checkpoint:
         if not self.is_leader:
             return
         start = time.perf_counter()
-        description, arrays = model().to_saved()
+        description, arrays = (so_far := model()).to_saved()
         place = {"done": run.done, "totals": run.totals, "has_best": run.best is not None}
         description["run"] = {"identity": self.identity, **place}
-        predictor.save(self.path, Model.kind, (description, arrays | named("current", run.current)))
+        try:
+            predictor.save(
+                self.path, Model.kind, (description, arrays | named("current", run.current))
+            )
+        except FileError as error:
+            vars(error).update(model=so_far, history=run.history)
+            error.add_note("The old file is whole, and the model so far is in this error's .model.")
+            raise
         self.due = start + (time.perf_counter() - start) / COST
 
     def save_if_due(self, run: Run, model: Callable[[], Model]) -> None:

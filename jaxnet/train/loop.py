@@ -11,16 +11,16 @@ import numpy as np
 from jax import Array
 
 from jaxnet.augment import centre
+from jaxnet.blocks import compiled, on_padded, take
 from jaxnet.forward import Params, State
-from jaxnet.train.devices import Devices, on_every_device
-from jaxnet.train.prepare import Rows
-from jaxnet.blocks import compiled, on_padded, slices, take
 from jaxnet.layers import Targets
 from jaxnet.model import batch_limit
 from jaxnet.net import Net
 from jaxnet.preprocessing import Preprocessing
 from jaxnet.targets import has_labels
-from jaxnet.train.dataset import Batches, Dataset
+from jaxnet.train.dataset import Batches
+from jaxnet.train.devices import Devices, on_every_device
+from jaxnet.train.prepare import Rows
 from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
 
 CHUNK_SECONDS = 0.7
@@ -70,7 +70,12 @@ def _correct(logits: Array, y: Targets) -> Array:
 
 @compiled
 def _run_chunk(
-    net: Net, settings: Settings, current: TrainState, batches: Batches, count: Array, pixels: tuple[Array, Array]
+    net: Net,
+    settings: Settings,
+    current: TrainState,
+    batches: Batches,
+    count: Array,
+    pixels: tuple[Array, Array],
 ) -> tuple[TrainState, Array, Array]:
     """Takes the first `count` steps. As that is traced, one compilation serves any length.
 
@@ -93,7 +98,9 @@ def _run_chunk(
 
 
 @compiled
-def _score(net: Net, settings: Settings, params: Params, state: State, x: Array, y: Targets) -> Array:
+def _score(
+    net: Net, settings: Settings, params: Params, state: State, x: Array, y: Targets
+) -> Array:
     logits = net.logits(params, x, state=state)
     return jnp.stack([example_losses(net, settings, logits, y), _correct(logits, y)], axis=1)
 
@@ -116,7 +123,10 @@ class Loop:
     def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:
         """Trains on the rest of the present epoch, and yields after each chunk."""
         width = batch_size + -batch_size % self.devices.count
-        capacity, read = data.sample.capacity(batch_size), data.reader(self.run.epochs + 1, self.run.done)
+        capacity, read = (
+            data.sample.capacity(batch_size),
+            data.reader(self.run.epochs + 1, self.run.done),
+        )
 
         def gather() -> tuple[Batches, np.ndarray] | None:
             """The next chunk on the devices, and the weights of its steps."""
@@ -139,7 +149,9 @@ class Loop:
             rows, (loss, correct) = (weights > 0).sum(axis=1), np.asarray(record, float)[:count].T
             by_step = np.stack([weights.sum(axis=1), loss * rows, correct], axis=1)
             # Added in order, so that where chunks end does not show even in the last digit.
-            totals = Totals(*np.concatenate([[self.run.totals], by_step]).cumsum(axis=0)[-1].tolist())
+            totals = Totals(
+                *np.concatenate([[self.run.totals], by_step]).cumsum(axis=0)[-1].tolist()
+            )
             done = self.run.done + int(rows.sum())
             self.run = self.run._replace(current=after, done=done, totals=totals)
             yield self.run

@@ -35,7 +35,12 @@ def is_full_batch(method: Any) -> bool:
 
 
 def make_settings(
-    method: Any, options: Mapping[str, Any], batch_size: int, loss: LossFunction | None = None, augment: Any = None, precision: str | None = None
+    method: Any,
+    options: Mapping[str, Any],
+    batch_size: int,
+    loss: LossFunction | None = None,
+    augment: Any = None,
+    precision: str | None = None,
 ) -> Settings:
     """Raises `DefError` for a bad option. As in ConvNetJS, a method ignores those of others."""
     options = {name: _checked(name, value) for name, value in options.items()}

@@ -26,7 +26,9 @@ def progress_bar(show: bool | None, epochs: int, rows: int | None) -> Iterator[R
 
     layout = "{desc} {bar} {elapsed}<{remaining}{postfix}"
     latest: dict[str, float] = {}
-    with tqdm(total=epochs, desc="compiling", bar_format=layout, dynamic_ncols=True, miniters=0) as bar:
+    with tqdm(
+        total=epochs, desc="compiling", bar_format=layout, dynamic_ncols=True, miniters=0
+    ) as bar:
 
         def report(epoch: int, done: int, figures: Mapping[str, float]) -> None:
             latest.update(figures)

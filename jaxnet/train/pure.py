@@ -46,7 +46,12 @@ class Settings:
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         ours = isinstance(self.optimizer, Method)  # Optax's optimizers are functions, so static.
         traced, static = (self.optimizer, None) if ours else (None, self.optimizer)
-        return (traced, self.l1_decay, self.l2_decay), (static, self.loss, self.augment, self.precision)
+        return (traced, self.l1_decay, self.l2_decay), (
+            static,
+            self.loss,
+            self.augment,
+            self.precision,
+        )
 
     @classmethod
     def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> "Settings":

@@ -34,14 +34,17 @@ class Stream:
 
     def reader(self, epoch: int = 1, done: int = 0) -> Callable[[int], Dataset]:
         """As `Dataset.reader`. Rows keep the source's order, but not its division into batches."""
-        arriving, held = self._arrays(epoch, done), []
+        arriving = self._arrays(epoch, done)
+        held: list[tuple[Any, ...]] = []
 
         def read(count: int) -> Dataset:
             rows = sum(len(part[0]) for part in held)
             while rows < count and (part := next(arriving, None)):
                 held.append(part)
                 rows += len(part[0])
-            joined = held[0] if len(held) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *held)
+            joined = (
+                held[0] if len(held) == 1 else jax.tree.map(lambda *a: np.concatenate(a), *held)
+            )
             held[:] = [take(joined, slice(count, None))]
             return Dataset(joined[0], joined[1], joined[2], np.arange(min(rows, count)))
 

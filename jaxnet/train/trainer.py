@@ -11,7 +11,6 @@ import numpy as np
 from jax import Array
 
 from jaxnet import predictor, storage
-from jaxnet.train.checkpoint import named, restored
 from jaxnet.blocks import compiled, float_type
 from jaxnet.data import as_numbers, check_finite
 from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
@@ -21,6 +20,7 @@ from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.preprocessing import Pixels, Preprocessing
 from jaxnet.targets import as_targets
+from jaxnet.train.checkpoint import named, restored
 from jaxnet.train.options import DECAYS, is_full_batch, make_settings
 from jaxnet.train.pure import Settings, TrainState, all_finite, penalties, trainable, update
 from jaxnet.train.start import check_batch_size, first_state, net_of
@@ -165,7 +165,9 @@ class Trainer:
         trainer._rows, trainer._seen = int(saved["rows"]), int(saved["seen"])
         trainer._steps = trainer._steps if saved["is_scaled"] else None
         if trainer._rows:
-            trainer._pending = restored("pending", trainable(trainer._net, trainer.model.params), arrays)
+            trainer._pending = restored(
+                "pending", trainable(trainer._net, trainer.model.params), arrays
+            )
         return trainer
 
     def train(self, x: Any, y: Any) -> dict[str, float]:
@@ -221,7 +223,9 @@ class Trainer:
         """The preprocessing, and the example as a batch of one."""
         shape, loss = self._net.in_shape, self._net.loss_layer
         x = as_numbers("x", x)
-        if x.size not in map(math.prod, (shape, (self._steps or Preprocessing()).whole_shape(shape))):
+        if x.size not in map(
+            math.prod, (shape, (self._steps or Preprocessing()).whole_shape(shape))
+        ):
             raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
         steps = self._steps or Preprocessing(pixels=Pixels() if x.dtype == np.uint8 else None)
         x = steps.inputs(steps.check(x if x.shape == (1, *shape) else x[None], shape))

@@ -122,6 +122,25 @@ def global_maxpool(layer, params, x, dy):
     return x.max(axis=(0, 1)), dx, {}
 
 
+def columns(layer, params, x, dy):
+    count, numbers = layer.embedded, len(x) - len(layer.levels)
+    turns = (params["frequency"] * x[:count] + params["phase"] + 0.5) % 1 - 0.5
+    waves, slopes = 8 * turns - 16 * turns * abs(turns), 8 - 32 * abs(turns)
+    marks = [np.arange(n) == round(code) for n, code in zip(layer.levels, x[numbers:], strict=True)]
+    mixed = np.einsum("mwc,wc->cm", params["mix"], waves)
+    d_mixed = dy[numbers : numbers + mixed.size].reshape(mixed.shape)
+    d_turns = np.einsum("mwc,cm->wc", params["mix"], d_mixed) * slopes
+    dx = np.pad(dy[:numbers] * params["scale"], (0, len(marks)))
+    dx[:count] += (d_turns * params["frequency"]).sum(axis=0)
+    grads = {
+        "scale": dy[:numbers] * x[:numbers],
+        "frequency": d_turns * x[:count],
+        "phase": d_turns,
+    }
+    grads["mix"] = np.einsum("cm,wc->mwc", d_mixed, waves)
+    return np.concatenate([x[:numbers] * params["scale"], mixed.ravel(), *marks]), dx, grads
+
+
 def standardized(layer, params, x, dy, over):
     def mean(values):
         return values.mean(axis=over, keepdims=True)

@@ -38,6 +38,7 @@ LAYERS = [
     (layers.GlobalAveragePool(), (4, 5, 2)),
     (layers.GlobalPool(), (4, 5, 2)),
     (layers.LayerNorm(), (2, 3, 4)),
+    (layers.Columns(embedded=2, levels=(3, 2)), (5,)),
 ]
 LOSSES = [
     (layers.Softmax(4), [0, 3, 1]),
@@ -101,7 +102,7 @@ def test_batchnorm_matches_its_manual_backward_pass_whatever_pads_the_batch(in_s
 
 def test_every_built_in_layer_is_covered():
     built_in = {
-        name for name, cls in layers.REGISTRY.items() if cls.__module__.startswith("jaxnet")
+        name for name, cls in layers.REGISTRY.items() if cls.__module__.startswith("jaxnet.layers")
     }
     assert {layer.type for layer, _ in LAYERS + LOSSES} == built_in - {"input", "batchnorm"}
 
@@ -125,6 +126,16 @@ def test_a_maxout_tie_goes_to_the_first_channel(group_size, depth, seed):
 
 def test_a_global_pool_has_the_same_ties():
     assert_matches_manual(layers.GlobalPool(), full_of_ties(0, (4, 5, 6)))
+
+
+def test_dropout_masks_are_unrelated_between_units_rows_and_keys():
+    keys = jax.random.split(jax.random.key(0), 50)
+    kept = (
+        np.array(jax.jit(jax.vmap(lambda key: layers.drop(key, np.ones((64, 64)), 0.5)))(keys)) - 1
+    )
+    for axis in range(3):
+        for distance in 1, 2, 16:
+            assert abs((kept * np.roll(kept, distance, axis)).mean()) < 4 / np.sqrt(kept.size)
 
 
 def test_dropout_passes_gradient_only_through_survivors_and_keeps_the_mean():

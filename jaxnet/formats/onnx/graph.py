@@ -27,7 +27,9 @@ class Graph:
 
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant_{len(self.constants)}"
-        dtype = {"f": self.float_type, "i": np.int64, "U": object}.get(array.dtype.kind, array.dtype)
+        dtype = {"f": self.float_type, "i": np.int64, "U": object}.get(
+            array.dtype.kind, array.dtype
+        )
         self.constants.append(onnx.numpy_helper.from_array(array.astype(dtype), name))
         return name
 

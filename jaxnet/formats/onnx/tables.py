@@ -15,7 +15,9 @@ def table_inputs(model: Any, table: Any) -> np.ndarray:
     """The float64 array that an exported table model takes for these rows."""
     encoding: Encoding = getattr(model, "model_", model).encoding
     pairs = zip(encoding.used, encoding.select(encoding.read(table)), strict=True)
-    return np.stack([series for column, values in pairs for series in column.raw(values)], 1).astype(float)
+    return np.stack(
+        [series for column, values in pairs for series in column.raw(values)], 1
+    ).astype(float)
 
 
 def describe(encoding: Encoding) -> list[dict[str, Any]]:
@@ -36,7 +38,7 @@ def encode(g: Graph, encoding: Encoding, x: str) -> str:
     ranks, numbers, codes = [], [], []
     raw = (g.columns(x, i, i + 1) for i in range(len(describe(encoding))))
     for column in encoding.used:
-        values = [next(raw) for _ in column.scales or ["code"]]
+        values = [next(raw) for _ in range(len(column.scales) or 1)]
         for scale, value in zip(column.scales, values, strict=False):
             missing = g("Cast", g("Not", g("Equal", value, value)), to=DOUBLE)
             known = g("Where", g("Equal", value, value), value, scale.median)

@@ -30,7 +30,10 @@ def to_onnx(model: Any) -> onnx.ModelProto:
     inner: Any = whole.ensemble if isinstance(whole, TableModel) else whole
     ensemble = inner if isinstance(inner, Ensemble) else Ensemble([inner])
     g, first, loss = Graph(), ensemble.members[0], whole.loss_layer
-    steps, facts = first.preprocessing, {"classes": whole.classes, "columns": first.preprocessing.columns}
+    steps, facts = (
+        first.preprocessing,
+        {"classes": whole.classes, "columns": first.preprocessing.columns},
+    )
     shape, dtype, x = steps.whole_shape(first.net.in_shape), FLOAT, "x"
     if isinstance(whole, TableModel):
         inputs = tables.describe(whole.encoding)
@@ -43,8 +46,16 @@ def to_onnx(model: Any) -> onnx.ModelProto:
         x = g("Slice", x, corner, corner + first.net.in_shape[:2], [1, 2])
 
     shares = np.divide(ensemble.shares, sum(ensemble.shares))
-    each = [g("Mul", _member(g, m, x), share) for m, share in zip(ensemble.members, shares, strict=True)]
-    name = "probabilities" if loss.gives_probabilities else "values" if loss.task == "regression" else "scores"
+    each = [
+        g("Mul", _member(g, m, x), share) for m, share in zip(ensemble.members, shares, strict=True)
+    ]
+    name = (
+        "probabilities"
+        if loss.gives_probabilities
+        else "values"
+        if loss.task == "regression"
+        else "scores"
+    )
     value = onnx.helper.make_tensor_value_info
     outputs = [value(g("Sum", *each, output=name), FLOAT, ["batch", loss.size])]
     if loss.task == "classification":
@@ -54,9 +65,13 @@ def to_onnx(model: Any) -> onnx.ModelProto:
         kind = onnx.TensorProto.STRING if names.dtype.kind == "U" else onnx.TensorProto.INT64
         outputs.append(value(g("Gather", names, chosen, output="label"), kind, ["batch"]))
 
-    graph = onnx.helper.make_graph(g.nodes, "jaxnet", [value("x", dtype, ["batch", *shape])], outputs, g.constants)
+    graph = onnx.helper.make_graph(
+        g.nodes, "jaxnet", [value("x", dtype, ["batch", *shape])], outputs, g.constants
+    )
     opsets = [onnx.helper.make_opsetid("", OPSET)]
-    proto = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="jaxnet")
+    proto = onnx.helper.make_model(
+        graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="jaxnet"
+    )
     about = facts | ({"inputs": inputs} if isinstance(whole, TableModel) else {})
     onnx.helper.set_model_props(proto, {k: json.dumps(v) for k, v in about.items() if v})
     return proto
@@ -68,13 +83,20 @@ def save(model: Any, path: storage.FilePath) -> None:
 
 
 def _member(g: Graph, model: Model, x: str) -> str:
-    steps, outputs = model.preprocessing, {}
+    steps = model.preprocessing
+    outputs: dict[str, str] = {}
     params, state = jax.device_get((model.params, model.state))
     if steps.x:
         x = g("Div", g("Sub", x, steps.x.mean), steps.x.std)
     for node in model.net.nodes:
         sources = [outputs[name] for name in node.inputs] or [x]
-        x = g.concat(sources) if node.merge == "concat" else g("Sum", *sources) if node.merge else sources[0]
+        x = (
+            g.concat(sources)
+            if node.merge == "concat"
+            else g("Sum", *sources)
+            if node.merge
+            else sources[0]
+        )
         own = params.get(node.name, {}) | state.get(node.name, {})
         outputs[node.name] = x = layers.convert(g, node, own, x)
     return g("Add", g("Mul", x, steps.y.std), steps.y.mean) if steps.y else x

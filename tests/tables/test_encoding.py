@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxnet import tables
+from jaxnet.errors import DataError, JaxnetWarning
+from jaxnet.tables import Encoding
+from jaxnet.tables.examples import Examples
+from tests.support.tables import shop
+
+
+def kinds(table, **options):
+    return {
+        column.name: column.kind for column in Encoding.of(tables.read(table), **options).columns
+    }
+
+
+def test_each_column_is_understood_and_can_be_overridden():
+    table = shop().assign(empty=np.nan, remark=[f"remark {i}" for i in range(120)])
+    assert kinds(table, target="verdict") == {
+        "id": "ignored",
+        "price": "number",
+        "verdict": "target",
+        "town": "category",
+        "day": "date",
+        "member": "boolean",
+        "shop": "ignored",
+        "empty": "ignored",
+        "remark": "ignored",
+    }
+    assert kinds(table, kinds={"ID": "number"})["id"] == "number"
+
+
+def test_a_stray_word_counts_as_missing_and_is_named():
+    table = shop().astype({"price": object})
+    table.loc[3, "price"] = "ask"
+    with pytest.warns(JaxnetWarning, match="'price', 'ask' in row 3"):
+        assert kinds(table)["price"] == "number"
+
+
+def test_repeated_names_stay_apart():
+    table = tables.read(pd.DataFrame([[1, 5], [2, 4], [3, 9]], columns=["a", "a"]))
+    assert list(table.columns) == ["a", "a (2)"]
+    assert len(Encoding.of(table).used) == 2
+
+
+def test_large_offsets_keep_their_differences():
+    table = tables.read(pd.DataFrame({"stamp": 1.7e12 + np.arange(50) / 2}))
+    assert (np.diff(Encoding.of(table).encode(table), axis=0) > 0).all()
+
+
+def test_an_unseen_category_has_no_code_and_a_missing_column_is_an_error():
+    encoding = Encoding.of(tables.read(shop()), "verdict")
+    with pytest.warns(JaxnetWarning, match="'town' .* such as 'Lima'"):
+        assert encoding.encode(encoding.read(shop(1).assign(town="Lima")))[0, -1] == -1
+    with pytest.raises(DataError, match=r"lacks the columns \['price'\]"):
+        encoding.encode(encoding.read(shop().drop(columns="price")))
+
+
+@pytest.mark.parametrize("target", ["verdict", "price"])
+def test_a_column_that_gives_the_target_away_is_named(target):
+    table = shop().dropna()
+    table["echo"] = table["price"] * 3 + 1 if target == "price" else table["verdict"].str.len() > 5
+    with pytest.warns(JaxnetWarning, match="'echo' gives the target away"):
+        Examples.of(table, target)
+
+
+@pytest.mark.parametrize(
+    ("y", "classes"),
+    [
+        ([10, 2, 10, 7] * 30, (2, 7, 10)),
+        ([True, False] * 60, (False, True)),
+        (["Yes", "no", "Yes", "YES "] * 30, ("Yes", "no")),
+        (["a", "A"] * 60, ("A", "a")),
+        (np.linspace(0, 1, 120), None),
+    ],
+)
+def test_the_task_and_the_classes_come_from_the_target(y, classes):
+    assert Examples.of(shop(), y).classes == classes
+
+
+def test_rows_without_a_target_are_left_out_and_one_class_is_refused():
+    with pytest.warns(JaxnetWarning, match="7 rows have no target"):
+        assert len(Examples.of(shop(), "price").y) == 113
+    with pytest.raises(DataError, match="only one class"):
+        Examples.of(shop(), "shop")
+
+
+def test_a_net_of_ones_own_trains_on_a_raw_table():
+    defs = [{"type": "fc", "num_neurons": 16, "activation": "relu"}]
+    model, _ = tables.fit(defs, shop(400), "verdict", epochs=30, learning_rate=0.01)
+    assert model.evaluate(shop(seed=1))["accuracy"] > 0.9
