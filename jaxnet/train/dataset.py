@@ -70,7 +70,7 @@ class Dataset:
         weights = self.weights if by_class is None else self.weights * by_class[self.y]
         rows = self.rows[weights[self.rows] > 0]
         if not len(rows):
-            raise DataError("every row has weight 0.")
+            raise DataError("every row has a weight of zero.")
         return replace(self, weights=weights / weights[rows].mean(), rows=rows)
 
     def split(self, fraction: float, seed: int) -> tuple[Self, Self]:

@@ -207,7 +207,7 @@ def test_a_fit_no_better_than_a_constant_says_why():
         ({"patience": 2}, "Pass validation"),
         ({"class_weight": {3: 1}}, "classes are 0 to 2"),
         ({"sample_weight": -np.ones(200)}, "below 0"),
-        ({"sample_weight": np.zeros(200)}, "every row has weight 0"),
+        ({"sample_weight": np.zeros(200)}, "weight of zero"),
         ({"loss": lambda logits, y: logits.mean()}, "one value for each example"),
     ],
 )
