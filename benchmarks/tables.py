@@ -35,7 +35,11 @@ TREES = ["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree"]
 """FLAML's learners. Its linear ones fail with the newest scikit-learn."""
 
 OTHERS = {
-    "cancer": (lambda: datasets.load_breast_cancer(return_X_y=True), C),
+    "hastie": (lambda: datasets.make_hastie_10_2(4000, random_state=0), C),
+    "clusters": (
+        lambda: datasets.make_classification(2000, 40, n_informative=8, random_state=0),
+        C,
+    ),
     "digits": (lambda: datasets.load_digits(return_X_y=True), C),
     "diabetes": (lambda: datasets.load_diabetes(return_X_y=True), R),
     "friedman": (lambda: datasets.make_friedman1(3000, 15, noise=1, random_state=0), R),

@@ -93,3 +93,27 @@ def eager(work: Workload, *, compile: bool = False) -> Job:
 
 def compiled(work: Workload) -> Job:
     return eager(work, compile=True)
+
+
+def predict(work: Workload) -> Job:
+    """Large batches are cut into the pieces that PyTorch runs fastest."""
+    model, x = build(work).eval(), work.data()[0]
+    piece = 4096 if len(work.shape) == 1 else 128
+
+    def classes(batch: np.ndarray) -> np.ndarray:
+        if len(batch) > piece:
+            return np.concatenate(
+                [classes(batch[i : i + piece]) for i in range(0, len(batch), piece)]
+            )
+        return model(as_tensor(batch)).argmax(1).numpy()
+
+    @torch.inference_mode()
+    def run() -> object:
+        return [classes(batch) for batch in x.reshape(-1, work.batch_size, *work.shape)]
+
+    return run
+
+
+def save_and_load(work: Workload, folder: str) -> Job:
+    model, path = build(work), f"{folder}/model.pt"
+    return lambda: (torch.save(model.state_dict(), path), model.load_state_dict(torch.load(path)))

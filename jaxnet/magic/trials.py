@@ -21,8 +21,8 @@ from jaxnet.net import Net
 from jaxnet.preprocessing import Standard
 from jaxnet.train.pure import Settings, TrainState, step
 
-CHECKS = 10
-"""How often in its training a fold's net is judged. It is kept at the best of them."""
+CHECKS = (0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
+"""How far into its training a fold's net is judged. It is kept at the best of these."""
 WARM_UP = 0.05
 CHUNK_WORK = 5e8
 """Params times rows in one compiled call: about a tenth of a second."""
@@ -130,15 +130,15 @@ class Bench:
         The learning rate follows the steps taken or the time used, whichever is further along.
         """
         start, size = time.perf_counter(), min(candidate.batch_size, len(fold.train))
-        checks = CHECKS if len(self.folds) > 1 else 1
-        total = checks * math.ceil(candidate.epochs * len(fold.train) / size / checks)
+        checks = CHECKS if len(self.folds) > 1 else CHECKS[-1:]
+        total = math.ceil(candidate.epochs * len(fold.train) / size)
         settings = self.host.settings(candidate)
         current = self.host.start(candidate, int(rng.integers(2**32)))
         examples, waiting = self.host.examples, np.empty(0, int)
         judge = Judge(self.judge.metric, examples.y[fold.held], examples.weights[fold.held])
         progress, pace, done = 0.0, 1 / total, 0
-        for goal in np.arange(1, checks + 1) / checks:
-            while progress < goal - 1e-9:
+        for goal in checks:
+            while progress < goal - min(pace, 0.01) / 2:
                 if self.stop.is_set():
                     raise Stopped
                 count = min(self.chunk, max(1, round((goal - progress) / pace)))

@@ -26,14 +26,18 @@ def text(values: pd.Series) -> pd.Series:
 
 def _number(mark: str) -> str:
     """The pattern of a number whose decimal mark is `mark`."""
-    group, mark = "[ \u00a0\u202f'" + ("." if mark == "," else ",") + "]", re.escape(mark)
+    group, mark = "[ '" + ("." if mark == "," else ",") + "]", re.escape(mark)
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
     return rf"[+-]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
 
 
 def _bare(cells: pd.Series) -> pd.Series:
-    cells = cells.str.replace("\u2212", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-    return cells.str.replace("[ \u00a0]?[$€£¥%][ \u00a0]?", "", regex=True)
+    cells = (
+        cells.str.normalize("NFKC")
+        .str.replace("\u2212", "-")
+        .str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    )
+    return cells.str.replace(" ?[$€£¥%] ?", "", regex=True)
 
 
 def _fitting(bare: pd.Series, mark: str) -> np.ndarray:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.defs import Def
-from jaxnet.errors import DataError, check_choice, located
+from jaxnet.errors import DataError, check_choice, located, warn
 from jaxnet.summary import Table
-from jaxnet.tables import reading
+from jaxnet.tables import cells, reading
 from jaxnet.tables.columns import KINDS, Column, Scale
 
 SAMPLE_CELLS = 2_000_000
@@ -104,6 +104,8 @@ class Encoding:
         owners = self.owners
         x = np.empty((len(owners), len(table)), np.float32)
         for i, (column, values) in enumerate(zip(self.used, self.select(table), strict=True)):
+            if len(values) >= 20 and cells.text(values.iloc[:20]).isna().all():
+                _warn_if_empty(values)
             with located(f"column {column.name!r}"):
                 x[owners == i] = [series for group in column.inputs(values) for series in group]
         return x.T
@@ -119,3 +121,8 @@ class Encoding:
         """The inverse of `dataclasses.asdict`."""
         columns = [c | {"scales": [Scale(*s) for s in c["scales"]]} for c in saved["columns"]]
         return cls([Column(**column) for column in columns], saved["target"])
+
+
+def _warn_if_empty(values: pd.Series) -> None:
+    if cells.text(values).isna().all():
+        warn(f"Column {values.name!r} is empty, so the model has less to go on.", stacklevel=5)

@@ -52,7 +52,7 @@ class Examples:
         unused = {n: "ignored" for k, (_, n) in named.items() if n is not None and k != "time"}
         given = cells.numbers(named["sample_weight"][0]) if "sample_weight" in named else None
         weights = as_sample_weights(given, len(table))
-        kept = target.is_known(values) & (weights > 0)
+        kept = target.is_known(values) & (weights > 0) & ~target.is_total(table)
         if kept.sum() < 4:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")
         if not kept.all():

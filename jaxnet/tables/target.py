@@ -1,5 +1,6 @@
 """What a table is to predict: classes or values, and whether one column gives them away."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,17 @@ def is_known(values: pd.Series) -> np.ndarray:
         count, first = (~known).sum(), known.argmin()
         warn(f"{count:,} rows have no target and are left out; the first is row {first}.", 3)
     return known
+
+
+def is_total(table: pd.DataFrame) -> np.ndarray:
+    """Marks a spreadsheet's last row of sums, which would dwarf the real ones, and warns of it."""
+    marks = np.zeros(len(table), bool)
+    for name, cell in table.iloc[-1].items():
+        if re.fullmatch("(grand )?totals?:?", key(cell)) and table[name].isin([cell]).sum() == 1:
+            marks[-1] = True
+    if marks[-1]:
+        warn("The last row holds totals, and is left out.", 3)
+    return marks
 
 
 def as_values(values: pd.Series, what: str = "the target") -> np.ndarray:

@@ -90,3 +90,13 @@ def test_a_net_of_ones_own_trains_on_a_raw_table():
     defs = [{"type": "fc", "num_neurons": 16, "activation": "relu"}]
     model, _ = tables.fit(defs, shop(400), "verdict", epochs=30, learning_rate=0.01)
     assert model.evaluate(shop(seed=1))["accuracy"] > 0.9
+
+
+def test_a_last_row_of_totals_is_left_out_and_an_emptied_column_is_named():
+    table = shop().dropna()
+    totals = pd.DataFrame({"town": ["Total"], "price": [table["price"].sum()]})
+    with pytest.warns(JaxnetWarning, match="holds totals"):
+        examples = Examples.of(pd.concat([table, totals]), "price")
+    assert examples.y.max() == table["price"].max()
+    with pytest.warns(JaxnetWarning, match="'town' is empty"):
+        examples.encoding.encode(examples.encoding.read(table.assign(town="")))
