@@ -1,6 +1,7 @@
 """Checks on users' inputs. Compiled code accepts anything, so they are made in NumPy first."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
     """`given` as a NumPy array of real numbers, without a copy if it is one already."""
     if hasattr(given, "toarray"):
         raise DataError(f"{name} is sparse. Pass {name}.toarray().")
+    if isinstance(given, str | os.PathLike):
+        raise DataError(f"{name} is a path. Read it with jaxnet.images.load or jaxnet.tables.read.")
     if isinstance(given, np.ma.MaskedArray):
         given = given.astype(float).filled(np.nan)
     try:
@@ -88,6 +91,5 @@ def warn_if_collapsed(name: str, array: np.ndarray) -> None:
         i = int(collapsed.argmax())
         warn(
             f"Column {i} of {name} runs from {low[i]:.15g} to {high[i]:.15g}, and {dtype} loses "
-            "most of its differences. Subtract its mean first, or pass standardize=True.",
-            stacklevel=3,
+            "most of its differences. Subtract its mean first, or pass standardize=True."
         )

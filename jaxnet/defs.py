@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxnet.errors import DefError, check_choice, check_flag, located
-from jaxnet.graph import MERGES, Node, merged_shape
+from jaxnet.graph import MERGES, Node, check_output, merged_shape
 from jaxnet.layers import (
     REGISTRY,
     Activation,
@@ -208,6 +208,7 @@ class _Builder:
         shapes = [*node.param_shapes.values(), *node.state_shapes.values()]
         for shape in shapes:
             check_size("weights", shape)
+        check_output(node)
         node = dataclasses.replace(node, frozen=frozen and bool(shapes))
         self.nodes.append(node)
         self.outputs[name] = node
@@ -220,5 +221,6 @@ class _Builder:
             raise DefError(f"the last def must be a loss, one of {losses}, not {last.layer.type}.")
         used = {name for node in self.nodes for name in node.inputs}
         if unused := [node.name for node in body if node.name not in used]:
-            raise DefError(f"nothing uses the output of {unused[0]!r}. Name it in some 'inputs'.")
+            name = next(name for name, node in self.outputs.items() if node.name == unused[0])
+            raise DefError(f"nothing uses the output of {name!r}. Name it in some 'inputs'.")
         return tuple(self.nodes)

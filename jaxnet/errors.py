@@ -1,8 +1,11 @@
 """What jaxnet raises, and the small checks that word those errors alike."""
 
 import difflib
+import inspect
+import itertools
 import math
 import numbers
+import traceback
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -50,9 +53,23 @@ class JaxnetWarning(UserWarning):
     """The job was done, but its result is probably not what was wanted."""
 
 
-def warn(message: str, stacklevel: int) -> None:
-    """Issues a `JaxnetWarning`, blamed on the frame `stacklevel` above the caller."""
-    warnings.warn(message, JaxnetWarning, stacklevel=stacklevel + 2)
+def carry(error: BaseException, model: Any) -> None:
+    """Puts the model so far on an exception that cuts training short."""
+    vars(error).update(model=model, history=model.history)
+    error.add_note(
+        "The model so far is in this exception's .model, and its history in .history. "
+        "In a notebook, use sys.last_value.model."
+    )
+
+
+def warn(message: str) -> None:
+    """Issues a `JaxnetWarning`, blamed on the user's line that called into jaxnet."""
+    modules = (
+        frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    ours = itertools.takewhile(lambda name: name.startswith("jaxnet."), modules)
+    warnings.warn(message, JaxnetWarning, stacklevel=1 + len(list(ours)))
 
 
 @contextmanager
@@ -69,6 +86,7 @@ def check_choice(what: str, got: object, choices: Collection[str]) -> None:
     if isinstance(got, str) and got in choices:
         return
     close = difflib.get_close_matches(str(got).lower(), choices, n=1)
+    close = close or [c for c in choices if got == "".join(word[:1] for word in c.split("_"))]
     hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {sorted(choices)}."
     raise DefError(f"unknown {what} {got!r}. {hint}")
 

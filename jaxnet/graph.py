@@ -67,6 +67,19 @@ def _array_shapes(layer: Layer, in_shape: Shape) -> list[dict[str, Shape]]:
     return [{name: array.shape for name, array in group.items()} for group in arrays]
 
 
+def check_output(node: Node) -> None:
+    """Raises `DefError` if a user's layer returns another shape than its `out_shape` says."""
+    layer, shape = node.layer, node.in_shape
+
+    def output() -> Array:
+        params = layer.init(jax.random.key(0), shape) | layer.init_state(shape)
+        return layer.apply(params, jnp.zeros((2, *shape)))
+
+    is_ours = type(layer).__module__.startswith("jaxnet.")
+    if not is_ours and (got := jax.eval_shape(output).shape) != (2, *node.out_shape):
+        raise DefError(f"apply turns a batch of {(2, *shape)} into {got}. Say so in out_shape.")
+
+
 def merged_shape(inputs: Sequence[Node], merge: str | None) -> Shape:
     """The shape of `inputs` once merged. Raises `DefError` if they do not fit together."""
     shapes = [node.out_shape for node in inputs]

@@ -88,9 +88,8 @@ class Predictor(abc.ABC):
     def evaluate(self, x: Any, y: Any = None, sample_weight: Any = None) -> metrics.Scores:
         """The usual scores for the task, with those of a constant guess under "baseline"."""
         loss = self.loss_layer
+        sources.check_arguments(x, y, sample_weight)
         if y is None:
-            if not sources.is_source(x) or sample_weight is not None:
-                raise DataError("pass x and y, or only a source of (x, y) batches.")
             parts = [self._scored(*sources.unpack(batch)) for batch in sources.batches(x)]
             logits, y, weights = jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
             runs = self._runs(logits)

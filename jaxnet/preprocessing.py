@@ -71,12 +71,17 @@ class Preprocessing:
     size: Shape | None = None
 
     @classmethod
-    def default_for(cls, given: Any, shape: Shape) -> Self:
-        """What a new model does with inputs like `given`."""
+    def default_for(cls, given: Any, shape: Shape, *, is_all: bool = True) -> Self:
+        """What a new model does with inputs like `given`, which may be only the first of them."""
         x = as_examples(given, shape)
         if x.dtype != np.uint8:
             return cls(column_names(given))
         are_flags = len(shape) == 1 and x.max() <= 1
+        if are_flags and not is_all:
+            raise DataError(
+                "the first x is uint8 with nothing above 1, so it may be flags or dark pixels. "
+                "Pass flags as bool, and pixels divided by 255."
+            )
         return cls(column_names(given), Pixels(1.0) if are_flags else Pixels())
 
     def standardizing(self, x: np.ndarray, rows: np.ndarray) -> Self:
@@ -151,7 +156,8 @@ class Preprocessing:
         ends = sorted([offset, offset + 255 * scale])
         slack = 4 * (ends[1] - ends[0])  # Leaves room for noise and other augmentation.
         low, high = (0.0, 255.0) if x.dtype.kind in "iu" else (ends[0] - slack, ends[1] + slack)
-        if x.min() < low or x.max() > high:
+        lacks_offset = x.dtype.kind == "f" and x.min() >= 0 and ends[1] + 0.25 < x.max() <= 1
+        if x.min() < low or x.max() > high or (lacks_offset and offset < 0):
             raise DataError(
                 f"x is {x.dtype} from {x.min():g} to {x.max():g}, but this model takes whole "
                 f"numbers from 0 to 255, or floats already scaled to [{ends[0]:g}, {ends[1]:g}]. "

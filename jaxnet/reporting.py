@@ -30,6 +30,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #dfe3e8; white-space: nowrap; }
 .pictures { display: grid; gap: 1.5rem; margin-top: 2rem;
             grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }
+@media (max-width: 30rem) { table { font-size: 12px; } th, td { padding-right: .6rem; } }
 img { width: 100%; }
 """
 LEADERS = ("candidate", "score", "share", "depth", "neurons", "activation", "drop_prob", "method")
@@ -93,7 +94,7 @@ def _pictures(
             yield partial(plot.confusion, whole, x, y)
         if isinstance(whole, Model) and shape == (2,):
             yield partial(plot.boundary, whole, whole.check_inputs(x), y)
-    if scores and loss.task != "multilabel":
+    if scores and loss.task != "multilabel" and scores.get("accuracy") != 1:
         yield partial(plot.mistakes, whole, x, y)
     if scores and isinstance(whole, TableModel):
         yield partial(plot.importances, whole.importance(x, y, repeats=1))

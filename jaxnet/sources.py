@@ -9,9 +9,18 @@ from jaxnet.errors import DataError
 
 def is_source(given: Any) -> bool:
     """Whether `given` yields batches, as opposed to being rows itself."""
+    if isinstance(given, list) and given and isinstance(given[0], tuple) and given[0]:
+        return len(getattr(given[0][0], "shape", ())) > 1
     if hasattr(given, "shape") or isinstance(given, str | list | tuple | Mapping):
         return False
     return callable(given) or isinstance(given, Iterable)
+
+
+def check_arguments(x: Any, y: Any, sample_weight: Any) -> None:
+    if is_source(x) != (y is None):
+        raise DataError("pass x and y as arrays, or only a source of (x, y) batches.")
+    if y is None and sample_weight is not None:
+        raise DataError("a source takes no sample_weight. Let it give (x, y, weights) batches.")
 
 
 def batches(source: Any, epoch: int = 1) -> Iterator[Any]:

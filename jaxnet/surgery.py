@@ -6,7 +6,8 @@ from typing import Any
 
 from jaxnet.defs import unparse
 from jaxnet.errors import DefError, check_choice
-from jaxnet.layers import Dense
+from jaxnet.graph import Node
+from jaxnet.layers import Activation, Dense, Dropout, Maxout
 from jaxnet.net import Net
 
 
@@ -25,14 +26,36 @@ def with_head(
     if not isinstance(head, list | tuple) or not head or not isinstance(head[0], Mapping):
         raise DefError(f"a head must be a list of defs that ends in a loss, got {head!r:.60}.")
     *body, loss = net.nodes
-    if after is None:
-        last = body[-1] if isinstance(body[-1].layer, Dense) else loss
-        inputs, merge = last.inputs, {"merge": last.merge} if last.merge else {}
+    named = head[0].get("inputs", after)
+    if named is None:
+        last = _output_layer(net) or loss
+        wiring: dict[str, Any] = {"inputs": last.inputs} | (
+            {"merge": last.merge} if last.merge else {}
+        )
     else:
-        check_choice("layer", after, [node.name for node in body])
-        inputs, merge = (after,), {}
-    kept = set(inputs)
+        wiring = {
+            "inputs": [_end_of(body, n) for n in ([named] if isinstance(named, str) else named)]
+        }
+    kept = set(wiring["inputs"])
     for node in reversed(body):
         kept |= set(node.inputs) if node.name in kept else set()
-    first = head[0] if "inputs" in head[0] else {"inputs": inputs, **merge, **head[0]}
+    first = {**wiring, **head[0], "inputs": wiring["inputs"]}
     return Net([*unparse([node for node in body if node.name in kept]), first, *head[1:]]), kept
+
+
+def _output_layer(net: Net) -> Node | None:
+    """The fc layer that sizes the outputs, if only activations and dropout follow it."""
+    by_name = {node.name: node for node in net.nodes}
+    node = by_name[net.nodes[-1].inputs[0]]
+    while isinstance(node.layer, Activation | Dropout):
+        node = by_name[node.inputs[0]]
+    return node if isinstance(node.layer, Dense) else None
+
+
+def _end_of(nodes: Sequence[Node], name: str) -> str:
+    """As in a def's `inputs`, a name stands for the layer with its activation and dropout."""
+    check_choice("layer", name, [node.name for node in nodes])
+    for node in nodes:
+        if node.inputs == (name,) and isinstance(node.layer, Activation | Maxout | Dropout):
+            name = node.name
+    return name

@@ -1,5 +1,6 @@
 """Dropout."""
 
+import math
 from dataclasses import dataclass
 
 import jax
@@ -8,23 +9,27 @@ import numpy as np
 from jax import Array
 
 from jaxnet.errors import check_number
-from jaxnet.layers._base import Arrays, Context, Layer, register
+from jaxnet.layers._base import Arrays, Context, Layer, Shape, register
 
 
-def drop(key: Array, x: Array, drop_prob: float | Array) -> Array:
-    """`x` with a random share of zeros, and the rest scaled up to keep the mean.
+def survivors(key: Array, drop_prob: float | Array, shape: Shape) -> Array:
+    """A random mask that is false with the chance `drop_prob`.
 
     Each position is hashed with the key, by two rounds of MurmurHash3's finalizer. That fuses
     with its neighbours, where `jax.random.bernoulli` can cost as much as the layer before it.
     """
-    bits = jnp.arange(x.size, dtype=jnp.uint32).reshape(x.shape)
+    bits = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
     for word in jax.random.key_data(key)[-2:]:
         bits += word
         bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
         bits = (bits ^ bits >> 13) * np.uint32(0xC2B2AE35)
         bits ^= bits >> 16
-    kept = (bits >> 8).astype(jnp.int32) >= jnp.float32(drop_prob) * 2**24
-    return jnp.where(kept, x * (1 / (1 - drop_prob)), 0)
+    return (bits >> 8).astype(jnp.int32) >= jnp.float32(drop_prob) * 2**24
+
+
+def drop(key: Array, x: Array, drop_prob: float | Array) -> Array:
+    """`x` with a random share of zeros, and the rest scaled up to keep the mean."""
+    return jnp.where(survivors(key, drop_prob, x.shape), x * (1 / (1 - drop_prob)), 0)
 
 
 @register("dropout")

@@ -104,3 +104,15 @@ def test_a_users_layer_trains_saves_and_is_missed_when_not_registered(tmp_path, 
     del layers.REGISTRY["gain"]
     with pytest.raises(FileError, match="'gain', which is not registered"):
         jaxnet.load(tmp_path / "model")
+
+
+def test_a_users_layer_must_say_its_output_shape(monkeypatch):
+    @dataclass(frozen=True)
+    class Half(layers.Layer):
+        def apply(self, params, x):
+            return x[:, :2]
+
+    monkeypatch.setattr(Half, "type", "half", raising=False)
+    monkeypatch.setitem(layers.REGISTRY, "half", Half)
+    with pytest.raises(DefError, match=r"defs\[1\] \(half\).* into \(2, 2\)"):
+        Net([inputs(4), {"type": "half"}, softmax(3)])

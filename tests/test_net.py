@@ -105,7 +105,7 @@ def test_wrong_shapes_are_named():
 
 def test_importing_loads_no_heavy_library_and_starts_no_device():
     code = (
-        "import sys, jax, jaxnet, jaxnet.convnetjs;"
+        "import sys, jax; from jaxnet import convnetjs, fit, load;"
         "jax.config.update('jax_num_cpu_devices', 2);"  # Raises once a backend has started.
         "print({'sklearn', 'pandas', 'matplotlib', 'tqdm', 'PIL', 'onnx'} & set(sys.modules))"
     )

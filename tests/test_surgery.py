@@ -1,11 +1,21 @@
 import numpy as np
 import optax
+import pandas as pd
 import pytest
 
 import jaxnet
 from jaxnet import Net, Trainer, fit
-from jaxnet.errors import DefError
-from tests.support.nets import assert_same, blobs, fc, inputs, random_model, regression, softmax
+from jaxnet.errors import DataError, DefError
+from tests.support.nets import (
+    CLASSIFIER,
+    assert_same,
+    blobs,
+    fc,
+    inputs,
+    random_model,
+    regression,
+    softmax,
+)
 
 NET = Net([inputs(4), fc(6), {"type": "batchnorm", "activation": "tanh"}, softmax(3)])
 
@@ -42,5 +52,28 @@ def test_a_new_head_keeps_the_body_and_running_statistics_are_saved(tmp_path):
     assert [node.name for node in headed.net.nodes if node.frozen] == ["fc1", "batchnorm1"]
     assert headed.predict(x).shape == (200, 2)
     assert list(model.with_head([softmax(5)], after="fc1").net.param_shapes) == ["fc1", "fc2"]
+    assert "tanh1" in model.with_head([softmax(5)], after="batchnorm1").summary()
     with pytest.raises(DefError, match="Did you mean 'fc1'"):
         model.freeze("fc_1")
+
+
+@pytest.mark.parametrize("connections", ["normal", "shortcut"])
+def test_a_new_head_replaces_an_ffnets_output_layer(connections):
+    model = random_model(jaxnet.FFNet([4, 5, 6, 3], output="tanh", connections=connections))
+    shapes = model.with_head([softmax(2)]).net.param_shapes
+    assert [own["w"] for own in shapes.values()] == [(4, 5), (5, 6), (6, 2)]
+
+
+def test_training_a_model_further_keeps_the_meaning_of_its_inputs_and_outputs():
+    x, y = blobs()
+    table, names = pd.DataFrame(x, columns=list("pqrs")), np.array(list("abc"))[y]
+    model, _ = fit(CLASSIFIER, table, names, classes=list("abc"), learning_rate=0.05)
+    assert fit(model, table, names, classes=list("cba"), epochs=1)[0].classes == tuple("abc")
+    losses = [
+        Trainer(model).train(table[list(order)].iloc[0], "a")["loss"] for order in ("pqrs", "srqp")
+    ]
+    assert losses[0] == losses[1]
+    with pytest.raises(DefError, match="not standardized"):
+        fit(model, table, names, standardize=True)
+    with pytest.raises(DataError, match=r"already scaled to \[-0.5, 0.5\]"):
+        model.with_pixel_scaling(1 / 255, -0.5).predict(np.eye(4))

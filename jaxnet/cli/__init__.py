@@ -145,7 +145,7 @@ def report(**arguments: Any) -> None:
 @click.argument("output", type=click.Path())
 @pixels_option
 def convert(**arguments: Any) -> None:
-    """Convert a model, by extension: .jaxnet, .json (ConvNetJS) or .onnx."""
+    """Convert a model to .jaxnet, ConvNetJS's .json, or .onnx."""
     from jaxnet.cli import inspecting
 
     inspecting.convert(**arguments)

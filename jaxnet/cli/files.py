@@ -16,6 +16,8 @@ from jaxnet.images.arrays import holds_arrays
 from jaxnet.tables import reading, target
 
 PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".parquet")
+KNOWN = {*PICTURES, *TABLES, ".npz", ".json", ".onnx", ".jaxnet", ".html", ".pdf"}
 TABLE_OPTIONS = ("header", "separator", "decimal")
 
 
@@ -32,10 +34,12 @@ def table_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return given | {"separator": "\t"} if given["separator"] in ("\\t", "tab") else given
 
 
-def check_output(output: str, *inputs: str | None) -> None:
+def check_output(output: str, suffixes: tuple[str, ...], *inputs: str | None) -> None:
     """Refuses, before any work, an output that cannot be written or would replace an input."""
     if any(Path(output).resolve() == Path(given).resolve() for given in inputs if given):
         raise DefError(f"{output} is both an input and the output. Choose another name.")
+    if Path(output).suffix.lower() in KNOWN - {*suffixes}:
+        raise DefError(f"{output} names another format than this writes. End it in {suffixes[0]}.")
     storage.check_writable(output)
 
 
@@ -91,6 +95,14 @@ def labelled(
     """The inputs and targets in `data`."""
     if holds_images(data):
         found = load_images(model, [data])
+        if (
+            found.y is not None
+            and not model.classes
+            and not np.char.isdigit(found.y.astype(str)).all()
+        ):
+            raise DataError(
+                "the model has no class names, so name the subfolders 0, 1, 2 and so on."
+            )
         if found.y is None:
             raise DataError(f"some images in {data} have no label. Give each class a subfolder.")
         return found.x, found.y if model.classes else target.as_values(

@@ -40,7 +40,7 @@ def summary(model: str) -> None:
 def report(
     model: str, data: str | None, output: str, target: str | None, pixels: Pixels, **options: Any
 ) -> None:
-    files.check_output(output, model, data)
+    files.check_output(output, (".html",), model, data)
     loaded = files.open_model(model, pixels)
     x, y = files.labelled(loaded, data, target, options) if data else (None, None)
     title = " on ".join(Path(path).name for path in (model, data) if path)
@@ -49,7 +49,7 @@ def report(
 
 
 def convert(model: str, output: str, pixels: Pixels) -> None:
-    files.check_output(output, model)
+    files.check_output(output, (".jaxnet", ".json", ".onnx"), model)
     loaded = files.open_model(model, pixels)
     if storage.has_suffix(output, ".onnx"):
         if not importlib.util.find_spec("onnx"):

@@ -27,7 +27,7 @@ def predict(
     **options: Any,
 ) -> None:
     if output:
-        files.check_output(output, model, *data)
+        files.check_output(output, (".csv", ".txt"), model, *data)
     loaded = files.open_model(model, pixels)
     whole = files.table_model(loaded) or loaded
     if proba and not whole.loss_layer.gives_probabilities:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from jaxnet import images, predictor, storage, tables
+from jaxnet import images, storage, tables
 from jaxnet.cli import files
 from jaxnet.errors import DefError, DivergenceError
 from jaxnet.tables import reading
@@ -30,8 +30,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
         job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, "groups", "time"]
     if unused := [name for name in given if name not in allowed]:
         raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
-    predictor.check_suffix(output)
-    files.check_output(output, data, net, given.get("checkpoint"))
+    files.check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
     common = {"class_weight": "balanced" if balanced else None}
     try:
         model = job(data, net and storage.read_json(net), given, common)
@@ -87,7 +86,7 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
 
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
     found = images.load(data, given.get("size"))
-    files.say(str(found).strip("<>") + ".")
+    files.say(f"{str(found).strip('<>')}: {', '.join(map(str, found.classes[:20]))}.")
     options: Options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
     model, history = images.fit(found, defs, **common, **options)
     _print_figures(history)

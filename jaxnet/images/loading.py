@@ -146,7 +146,7 @@ def _from_files(files: dict[Path, str | None], wanted: tuple[int, ...]) -> Image
     decoded = each(lambda path: pictures.decode(path, shape))
     if skipped:
         path, reason = min(skipped.items())
-        warn(f"{len(skipped)} of {len(files)} files were skipped, such as {path}: {reason}.", 2)
+        warn(f"{len(skipped)} of {len(files)} files were skipped, such as {path}: {reason}.")
     names: dict[str, str] = {}
     labels = [label and names.setdefault(key(label), label) for label in map(files.get, decoded)]
     y = None if None in labels else np.array(labels)

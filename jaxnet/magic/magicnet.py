@@ -173,8 +173,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         if judge.badness(score) >= judge.badness(baseline):
             warn(
                 f"The model is no better than a constant guess: its {judge.metric} is {score:.4g}, "
-                f"against {baseline:.4g}.",
-                stacklevel=3,
+                f"against {baseline:.4g}."
             )
         return self
 

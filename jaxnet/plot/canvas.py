@@ -8,6 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jaxnet.errors import DefError
+from jaxnet.model import Model
+
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9730d", "#8a8f98"
 SIZE = (5.2, 3.8)
 
@@ -21,6 +24,15 @@ def prepare(ax: Axes | None, title: str, **labels: Any) -> tuple[Figure, Axes]:
     ax.set(**labels)
     ax.spines[["top", "right"]].set_visible(False)
     return cast(Figure, ax.figure), ax
+
+
+def one_net(model: Any) -> Model:
+    """The `Model` inside an estimator. Raises `DefError` if there is not just one."""
+    model = getattr(model, "model_", model)
+    members = getattr(getattr(model, "ensemble", model), "members", [model])
+    if len(members) > 1 or not isinstance(members[0], Model):
+        raise DefError(f"this picture is of a single net, not of {model!r:.80}.")
+    return members[0]
 
 
 def plain(label: object, width: int = 22) -> str:

@@ -14,7 +14,7 @@ from jaxnet.errors import DataError, check_choice
 from jaxnet.forward import Params, plain_logits
 from jaxnet.layers import Arrays, Layer
 from jaxnet.model import Model
-from jaxnet.plot.canvas import BLUE, mosaic, prepare, stretched
+from jaxnet.plot.canvas import BLUE, mosaic, one_net, prepare, stretched
 from jaxnet.targets import as_targets
 
 MOST_TILES = 256
@@ -22,6 +22,7 @@ MOST_TILES = 256
 
 def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> Figure:
     """A layer's weights, by default the first's: a tile a filter, in colour if it sees RGB."""
+    model = one_net(model)
     nodes = {node.name: node for node in model.net.nodes if "w" in node.param_shapes}
     layer = layer or next(iter(nodes), "")
     check_choice("layer with weights", layer, nodes)
@@ -41,6 +42,7 @@ def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> F
 
 def activations(model: Model, x: Any, layer: str, ax: Axes | None = None) -> Figure:
     """A layer's output for one example: a tile for each channel, or a bar for each unit."""
+    model = one_net(model)
     outputs = jax.jit(model.net.activations)(model.params, _batch(model, x), state=model.state)
     check_choice("layer", layer, outputs)
     return _draw(np.asarray(outputs[layer][0]), f"Activations of {layer}", ax)
@@ -48,6 +50,7 @@ def activations(model: Model, x: Any, layer: str, ax: Axes | None = None) -> Fig
 
 def gradients(model: Model, x: Any, y: Any, layer: str, ax: Axes | None = None) -> Figure:
     """The gradient of one example's loss with respect to a layer's output."""
+    model = one_net(model)
     net, steps = model.net, model.preprocessing
     check_choice("layer", layer, [node.name for node in net.nodes[:-1]])
     y = jax.tree.map(jnp.asarray, steps.targets(as_targets(net.loss_layer, [y], 1, steps.classes)))

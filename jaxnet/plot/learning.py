@@ -12,13 +12,13 @@ from matplotlib.ticker import MaxNLocator
 
 from jaxnet.errors import check_choice
 from jaxnet.model import Model
-from jaxnet.plot.canvas import BLUE, GREY, ORANGE, SIZE, plain, prepare
+from jaxnet.plot.canvas import BLUE, GREY, ORANGE, SIZE, one_net, plain, prepare
 from jaxnet.train import History
 
 
 def curves(history: History | Model, name: str = "loss", ax: Axes | None = None) -> Figure:
     """The "loss" or the "accuracy" in each epoch, from a history or from a model that has one."""
-    history = history.history if isinstance(history, Model) else history
+    history = history if isinstance(history, dict) else one_net(history).history
     check_choice("figure", name, history)
     figure, ax = prepare(ax, f"{name.capitalize()} by epoch", xlabel="epoch", ylabel=name)
     for key, label, colour in (name, "training", BLUE), (f"val_{name}", "validation", ORANGE):
@@ -83,7 +83,9 @@ def search(magic: Any, ax: Axes | None = None) -> Figure:
 
 def importances(importance: Any, count: int = 15, ax: Axes | None = None) -> Figure:
     """The first `count` columns of what a table model's `importance` returned."""
-    figure, ax = prepare(ax, "What the model relies on", xlabel="growth of the loss when shuffled")
+    figure, ax = prepare(
+        ax, "What the model relies on", xlabel="growth of the log-loss or RMSE when shuffled"
+    )
     top = importance.iloc[:count]
     ax.barh(-np.arange(len(top)), top, color=BLUE, tick_label=list(map(plain, top.index)))
     return figure

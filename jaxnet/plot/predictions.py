@@ -69,10 +69,12 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
         tiles = stretched(np.asarray(x)[worst]).reshape(len(worst), *np.shape(x)[1:3], -1)
         tops = mosaic(ax, tiles, gap=1 + tiles.shape[1] // 2, cmap="gray")
         for top, (guess, true) in zip(tops, notes, strict=True):
-            ax.annotate(f"{guess},\nnot {true}", top, ha="center", va="bottom", size=7)
+            ax.annotate(f"is {true}\nsaid {guess}", top, ha="center", va="bottom", size=7)
     else:
         numbers = np.asarray(getattr(x, "index", None) if hasattr(x, "iloc") else range(len(y)))
-        labels = [f"row {n}: {a}, not {b}" for n, (a, b) in zip(numbers[worst], notes, strict=True)]
+        labels = [
+            f"row {n}: is {b}, said {a}" for n, (a, b) in zip(numbers[worst], notes, strict=True)
+        ]
         ax.barh(-np.arange(len(worst)), errors[worst], color=BLUE, tick_label=labels)
         ax.set(xlabel=measure, ylim=(-max(5, len(worst)) + 0.4, 0.6))
         ax.tick_params(labelsize=8)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from jaxnet.errors import DataError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "?", "-"]
+DOUBTFUL = "?"
 DAY_AND_MONTH = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
@@ -58,22 +59,27 @@ def decimal_mark(cells: pd.Series) -> str | None:
 
 
 def numbers(values: pd.Series) -> np.ndarray:
-    """float64, with NaN for what is missing or is no number."""
+    """float64, with NaN for what is missing or is no number. Durations are in days, as in Excel.
+
+    ``values.attrs["decimal"]`` is the table's mark, or `DOUBTFUL` where 1.234 may be a thousand.
+    """
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan)
     if values.dtype.kind == "m":
-        return np.asarray(pd.TimedeltaIndex(values).total_seconds(), float)
+        return np.asarray(pd.TimedeltaIndex(values).total_seconds(), float) / 86400
     cells, usual = text(values), values.attrs.get("decimal")
-    if usual != ",":
+    if usual in (".", None):
         with suppress(pa.ArrowInvalid):  # Plain numbers need none of the slower steps below.
             return np.asarray(pa.array(cells).cast(pa.float64()), float)
     bare, mark = _bare(cells), decimal_mark(cells) or usual
-    if mark is None and len(unclear := bare[_fitting(bare, ",") & bare.str.contains(",")]):
-        raise DataError(
-            f"the comma in {unclear.iloc[0]!r}, in row {unclear.index[0]}, may mark decimals or "
-            "thousands. Say which, with decimal=',' or '.' in tables.read, or with --decimal."
-        )
-    mark = mark or "."
+    if mark in (None, DOUBTFUL):
+        signs = bare.str.contains("[.,]" if mark else ",").to_numpy(bool, na_value=False)
+        if len(unclear := bare[signs & _fitting(bare, ",") & _fitting(bare, ".")]):
+            raise DataError(
+                f"{unclear.iloc[0]!r}, in row {unclear.index[0]}, may mark decimals or thousands. "
+                "Give the decimal mark, ',' or '.', as decimal= in tables.read, or as --decimal."
+            )
+        mark = "."
     plain = bare.where(_fitting(bare, mark)).str.replace(rf"[^\deE+{mark}-]", "", regex=True)
     parsed = np.asarray(pa.array(plain.str.replace(",", ".")).cast(pa.float64()), float)
     return np.where(cells.str.contains("%").to_numpy(bool, na_value=False), parsed / 100, parsed)
@@ -93,8 +99,12 @@ def date_order(cells: pd.Series, usual: str | None) -> str | None:
     if (first > 12).any() and (second > 12).any():
         examples = dated[first > 12].iloc[0], dated[second > 12].iloc[0]
         raise DataError(f"some dates put the day first and some the month: {examples}.")
-    if (first > 12).any() or (second > 12).any():
-        return "dmy" if (first > 12).any() else "mdy"
+    if (telling := (first > 12) | (second > 12)).any():
+        order = "dmy" if (first > 12).any() else "mdy"
+        # In a file that was really saved the other way round, most dates tell.
+        if usual not in (None, order) and telling.sum() < min(len(dated), max(3, len(dated) / 4)):
+            raise DataError(f"{dated[telling].iloc[0]!r} is not in the order of training, {usual}.")
+        return order
     if usual is None and dated.str.match(r"\d+\.").any():
         return "dmy"
     if usual is None and len(unclear := dated[first != second]):

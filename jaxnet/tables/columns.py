@@ -124,7 +124,7 @@ class Column:
     def raw(self, values: pd.Series) -> list[np.ndarray]:
         """A series of numbers for each of `scales`; or for categories, their codes."""
         if self.kind != "category":
-            return _series(self.kind, values)
+            return _checked(self.kind, values, _series(self.kind, values))
         codes, keys = _keys(values)
         places: dict[object, int] = {level: i for i, level in enumerate(self.levels)}
         found = np.array([places.get(k, places.get(k.swapcase(), -1)) for k in keys])[codes]
@@ -132,8 +132,7 @@ class Column:
         if len(new) and (self.is_complete or len(new) == len(values)):
             warn(
                 f"Column {self.name!r} has values that training never saw, or hardly, such as "
-                f"{values.iloc[new[0]]!r}. They count as none of its categories.",
-                stacklevel=5,
+                f"{values.iloc[new[0]]!r}. They count as none of its categories."
             )
         return [found]
 
@@ -142,6 +141,13 @@ class Column:
         raw = self.raw(values)
         if self.kind == "category":
             return [], [], raw
+        if self.kind == "number" and (knots := self.scales[0].knots):
+            far = np.abs(raw[0] - self.scales[0].median) > 5 * (knots[-1] - knots[0])
+            if far.mean() > 0.5:
+                warn(
+                    f"Column {self.name!r} has values such as {raw[0][far][0]:.6g}, but in training "
+                    f"it ran from {knots[0]:.6g} to {knots[-1]:.6g}. Are the units the same?"
+                )
         ranks, numbers = zip(*map(Scale.inputs, self.scales, raw), strict=True)
         codes = [pd.Index(self.levels).get_indexer(pd.Index(raw[0]))] if self.levels else []
         return [r for own in ranks for r in own], [n for own in numbers for n in own], codes
@@ -193,10 +199,15 @@ def _series(kind: str, values: pd.Series) -> list[np.ndarray]:
     if len(huge := np.flatnonzero(np.abs(series[0]) > 1e150)):
         row = values.index[int(huge[0])]
         raise DataError(f"row {row} has {series[0][huge[0]]}, but values must be finite.")
+    return series
+
+
+def _checked(kind: str, values: pd.Series, series: list[np.ndarray]) -> list[np.ndarray]:
+    """Names the cells that are filled, and yet gave no number."""
     strays = cells.text(values[np.isnan(series[0])]).dropna()
     if len(strays):
         found = f"{strays.iloc[0]!r} in row {strays.index[0]} is no {kind.partition('_')[0]}"
         if strays.nunique() > 1 and len(strays) > len(values) / 2:
             raise DataError(f"{found}, and nor are most of its cells.")
-        warn(f"In column {values.name!r}, {found}. Such cells count as missing.", stacklevel=6)
+        warn(f"In column {values.name!r}, {found}. Such cells count as missing.")
     return series

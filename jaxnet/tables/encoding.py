@@ -28,6 +28,7 @@ class Encoding:
 
     columns: list[Column]
     target: str | None = None
+    decimal: str | None = None
 
     @classmethod
     def of(
@@ -51,7 +52,7 @@ class Encoding:
                     column = Column.of(name, table[name], given.get(name), most_levels)
             return dataclasses.replace(column, is_complete=column.is_complete and not is_sample)
 
-        encoding = cls(list(map(measure, table.columns)), target)
+        encoding = cls(list(map(measure, table.columns)), target, table.attrs["decimal"])
         if not encoding.used:
             raise DataError(f"no column is of any use to learn from.\n{encoding.summary()}")
         return encoding
@@ -81,6 +82,8 @@ class Encoding:
     def read(self, source: Any) -> pd.DataFrame:
         """`source` as a table, with the training table's names if it has none."""
         table, names = reading.read(source, names=self.names), self.names
+        if self.decimal == "," and table.attrs["decimal"] is None:
+            table.attrs["decimal"] = cells.DOUBTFUL
         if not reading.is_unnamed(table):
             return table
         if table.shape[1] != len(names):
@@ -120,9 +123,9 @@ class Encoding:
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
         columns = [c | {"scales": [Scale(*s) for s in c["scales"]]} for c in saved["columns"]]
-        return cls([Column(**column) for column in columns], saved["target"])
+        return cls([Column(**column) for column in columns], saved["target"], saved["decimal"])
 
 
 def _warn_if_empty(values: pd.Series) -> None:
     if cells.text(values).isna().all():
-        warn(f"Column {values.name!r} is empty, so the model has less to go on.", stacklevel=5)
+        warn(f"Column {values.name!r} is empty, so the model has less to go on.")

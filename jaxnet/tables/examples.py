@@ -52,7 +52,17 @@ class Examples:
         unused = {n: "ignored" for k, (_, n) in named.items() if n is not None and k != "time"}
         given = cells.numbers(named["sample_weight"][0]) if "sample_weight" in named else None
         weights = as_sample_weights(given, len(table))
-        kept = target.is_known(values) & (weights > 0) & ~target.is_total(table)
+        literal = []
+        if any(
+            reading.column_named(table, k) == name
+            for k, v in (kinds or {}).items()
+            if v == "category"
+        ):
+            task, literal = (
+                "classification",
+                [cell for cell in values.dropna().unique() if cell != ""],
+            )
+        kept = target.is_known(values, literal) & (weights > 0) & ~target.is_total(table)
         if kept.sum() < 4:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")
         if not kept.all():
@@ -60,7 +70,7 @@ class Examples:
         if (
             table.attrs["is_text"]
             and name is not None
-            and cells.text(values).str.fullmatch(r"0|-?[1-9]\d{0,14}").all()
+            and values.str.fullmatch(r"0|-?[1-9]\d{0,14}").all()
         ):
             values = values.astype("int64[pyarrow]")
         y, classes = target.encode(values, task)

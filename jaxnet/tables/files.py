@@ -18,6 +18,7 @@ import pyarrow.parquet
 
 from jaxnet.errors import FileError
 from jaxnet.storage import FilePath, file_errors, has_suffix
+from jaxnet.tables.cells import DOUBTFUL
 
 BLOCK_BYTES, BLOCK_ROWS = 2**23, 2**16
 SAMPLE_LINES = 60
@@ -85,5 +86,6 @@ def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
     ):
         trimmed = pa.table(list(map(pyarrow.compute.utf8_trim_whitespace, batch.columns)), names)
         block = trimmed.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-        block.attrs["is_text"] = True
+        # Semicolons are the habit of places that write a thousand as 1.000.
+        block.attrs = {"is_text": True, "decimal": DOUBTFUL if separator == ";" else None}
         yield block

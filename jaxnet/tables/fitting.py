@@ -9,7 +9,7 @@ import numpy as np
 from jaxnet import train
 from jaxnet.defs import completed
 from jaxnet.ensemble import Ensemble
-from jaxnet.errors import DefError, DivergenceError, check_int
+from jaxnet.errors import DefError, check_int
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.preprocessing import Preprocessing, Standard
@@ -60,7 +60,7 @@ def fit(
         model, history = train.fit(
             start, examples.x, targets, sample_weight=examples.weights, seed=seed, **options
         )
-    except (KeyboardInterrupt, DivergenceError) as stop:
+    except BaseException as stop:
         if so_far := getattr(stop, "model", None):
             vars(stop).update(model=TableModel(examples.encoding, Ensemble([so_far])))
         raise

@@ -60,7 +60,7 @@ class TableModel(Predictor):
         if y is None:
             raise DataError("pass the targets too: the model was not fitted on a named column.")
         values, _ = target.series(table, y, "the target")
-        known = target.is_known(values)
+        known = target.is_known(values, self.classes or ())
         values = values[known]
         return table[known], values if self.classes else pd.Series(target.as_values(values))
 

@@ -62,7 +62,8 @@ def chunks(
         if is_file or not (is_chunk and "decimal" in part.attrs):  # It keeps its row numbers.
             part.index = pd.RangeIndex(done, done + len(part))
         if not done:
-            decimal = decimal or part.attrs.get("decimal") or _decimal_mark(part)
+            known = part.attrs.get("decimal")
+            decimal = decimal or (known if known in (".", ",") else _decimal_mark(part) or known)
         is_text = part.attrs.get("is_text", False)  # Whether a file gave its cells no types.
         part.attrs, done = {"decimal": decimal, "is_text": is_text}, done + len(part)
         yield part

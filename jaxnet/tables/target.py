@@ -1,6 +1,7 @@
 """What a table is to predict: classes or values, and whether one column gives them away."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -33,14 +34,20 @@ def series(table: pd.DataFrame, given: Any, what: str) -> tuple[pd.Series, str |
     return pd.Series(values).set_axis(table.index), None
 
 
-def is_known(values: pd.Series) -> np.ndarray:
-    """Which rows have a target. Warns of those that do not."""
-    known = (values if values.dtype.kind in "biuf" else cells.text(values)).notna().to_numpy()
+def is_known(values: pd.Series, labels: Collection[Label] = ()) -> np.ndarray:
+    """Which rows have a target. Warns of those that do not. `labels` are never missing."""
+    cleaned = values if values.dtype.kind in "biuf" else cells.text(values)
+    known = (cleaned.notna() | values.isin(labels)).to_numpy(bool)
     if not known.any():
         raise DataError("the target is missing in every row.")
     if not known.all():
-        count, first = (~known).sum(), known.argmin()
-        warn(f"{count:,} rows have no target and are left out; the first is row {first}.", 3)
+        row = int(known.argmin())
+        cell = values.iloc[row]
+        hint = f", with {cell!r}. To keep that as a label, give the target the kind 'category'"
+        warn(
+            f"{(~known).sum():,} rows have no target and are left out. The first is row {row}"
+            f"{hint if isinstance(cell, str) and cell else ''}."
+        )
     return known
 
 
@@ -51,7 +58,7 @@ def is_total(table: pd.DataFrame) -> np.ndarray:
         if re.fullmatch("(grand )?totals?:?", key(cell)) and table[name].isin([cell]).sum() == 1:
             marks[-1] = True
     if marks[-1]:
-        warn("The last row holds totals, and is left out.", 3)
+        warn("The last row holds totals, and is left out.")
     return marks
 
 
@@ -126,6 +133,5 @@ def warn_of_leaks(encoding: Encoding, x: np.ndarray, y: np.ndarray, are_classes:
         name = encoding.used[owner].name
         warn(
             f"Column {name!r} gives the target away. If it will not be known when you predict, "
-            f"give it the kind 'ignored'.",
-            stacklevel=3,
+            f"give it the kind 'ignored'."
         )

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from jaxnet import predictor, storage
-from jaxnet.errors import DefError, FileError
+from jaxnet.errors import DefError, FileError, carry
 from jaxnet.model import Model
 from jaxnet.train.loop import Run, Totals
 
@@ -65,7 +65,7 @@ class Checkpoint:
             if theirs.get(name) != now:
                 raise DefError(
                     f"{self.path} is from another run: its {name} was {theirs.get(name)}, and now "
-                    f"it is {now}. Choose another path, or delete it to start again."
+                    f"it is {now}. To resume, repeat the first call; or else choose another path."
                 )
         with storage.damage_errors(self.path):
             best = (model.params, model.state) if saved["has_best"] else None
@@ -92,8 +92,7 @@ class Checkpoint:
                 self.path, Model.kind, (description, arrays | named("current", run.current))
             )
         except FileError as error:
-            vars(error).update(model=so_far, history=run.history)
-            error.add_note("The old file is whole, and the model so far is in this error's .model.")
+            carry(error, so_far)
             raise
         self.due = start + (time.perf_counter() - start) / COST
 

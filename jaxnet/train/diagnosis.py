@@ -44,6 +44,5 @@ def warn_if_no_better(loop: Loop, train: Dataset, rows_seen: int) -> None:
         cause = "Try another learning_rate, and check that the rows of x and y belong together."
     warn(
         f"The model is no better than a constant guess: its training loss is {ours:.4g}, against "
-        f"{baseline:.4g}. {cause}",
-        stacklevel=2,
+        f"{baseline:.4g}. {cause}"
     )

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
-from jaxnet.errors import DivergenceError
+from jaxnet.errors import DefError, DivergenceError, carry
 from jaxnet.model import Model
 from jaxnet.train.checkpoint import Checkpoint
 from jaxnet.train.loop import Diverged, History, Loop, Run
@@ -42,18 +43,20 @@ class Epochs:
                 while self.loop.run.epochs < self.count and not self._is_stale():
                     if self._one(report):
                         break
-                self._save()
             except Diverged as failure:
                 model = self.model(latest=True)
                 raise DivergenceError(failure.args[0], model, model.history) from None
-            except KeyboardInterrupt as interrupt:
-                vars(interrupt).update(model=self.model(), history=self.loop.run.history)
-                interrupt.add_note(
-                    "The model so far is in this exception's .model, and its history in .history. "
-                    "In a notebook, use sys.last_value.model."
-                )
-                self._save()
+            except jax.errors.JAXTypeError as error:
+                raise DefError(
+                    "a loss, a schedule, a layer or an augmenting function is compiled, so it must "
+                    "use jax.numpy in place of NumPy, and jnp.where in place of if."
+                ) from error
+            except (Exception, KeyboardInterrupt) as error:  # Such as a loader's or a callback's.
+                if self.loop.run.epochs or self.loop.run.done or not isinstance(error, Exception):
+                    carry(error, self.model())
+                    self._save()
                 raise
+            self._save()
 
     def _one(self, report: Report) -> bool:
         """Finishes an epoch. Returns whether the callback asks to stop."""

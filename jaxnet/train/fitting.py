@@ -1,6 +1,5 @@
 """`fit`: a net and data in, a model and its history out."""
 
-import inspect
 import json
 import zlib
 from collections.abc import Sequence
@@ -90,7 +89,7 @@ def fit(
             from here, it carries the `model` and the `history` so far.
     """
     for name in options:
-        check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
+        check_choice("option", name, [*RANGES, *(fit.__kwdefaults__ or {})])
     epochs = (200 if is_full_batch(method) else 10) if epochs is None else epochs
     check_int("epochs", epochs)
     check_int("batch_size", 1 if batch_size is None else batch_size)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -57,12 +58,14 @@ def _describe(name: str, value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return repr(value)
     if callable(value) or isinstance(value, tuple):
-        return f"a function of {sorted(set(_constants(value, depth=12)))}"
+        parts = list(dict.fromkeys(_constants(value, depth=12)))
+        numbers = ", ".join(part for part in parts if not part.isidentifier())
+        return f"a function with the numbers [{numbers}] ({zlib.crc32(str(parts).encode()):08x})"
     return value.item() if isinstance(value, np.generic) else value
 
 
 def _constants(value: Any, depth: int) -> Iterator[str]:
-    """The numbers that a function holds. Optax keeps its settings nowhere else."""
+    """The numbers and names that a function holds. Optax keeps its settings nowhere else."""
     parts: list[Any] = []
     if isinstance(value, int | float | np.number):
         yield f"{value:.6g}"
@@ -73,9 +76,13 @@ def _constants(value: Any, depth: int) -> Iterator[str]:
     elif isinstance(value, functools.partial):
         parts = [value.func, value.args, value.keywords]
     elif hasattr(value, "__code__"):
-        yield value.__qualname__.partition(".")[0]
         parts = [cell.cell_contents for cell in value.__closure__ or ()]
-        if not str(value.__module__).startswith(("optax", "jax.")):
-            parts += [value.__defaults__, [c for c in value.__code__.co_consts if type(c) is float]]
+        if str(value.__module__).partition(".")[0] in ("optax", "jax"):
+            yield value.__qualname__.partition(".")[0]
+        else:  # A user's function may be edited under the same name, and may read globals.
+            code = value.__code__
+            yield from sorted(code.co_names)
+            parts += [value.__defaults__, [c for c in code.co_consts if type(c) is float]]
+            parts += [v for k, v in sorted(value.__globals__.items()) if k in code.co_names]
     for part in parts if depth else []:
         yield from _constants(part, depth - 1)

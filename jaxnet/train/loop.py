@@ -117,7 +117,8 @@ class Loop:
     ) -> None:
         self.net, self.steps, self.devices = net, steps, devices
         self.run = run._replace(current=devices.put(run.current))
-        self.settings, self.pixels = devices.put((settings, steps.pixel_factors()))
+        pixels = tuple(np.resize(factor, net.in_shape[-1]) for factor in steps.pixel_factors())
+        self.settings, self.pixels = devices.put((settings, pixels))
         self.chunk_steps = 1
 
     def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:

@@ -14,7 +14,7 @@ from jaxnet.layers import Shape
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.preprocessing import Preprocessing, Standard, column_names
-from jaxnet.sources import is_source
+from jaxnet.sources import check_arguments, is_source
 from jaxnet.targets import ClassWeight, as_class_weights, has_labels
 from jaxnet.train.dataset import Dataset
 from jaxnet.train.pure import Settings
@@ -41,9 +41,8 @@ class Preparation:
         """The preprocessing, and the two sets. What is measured comes from training rows only."""
         check_flag("standardize", self.standardize)
         check_flag("shuffle", self.shuffle)
-        if y is None and (weights is not None or not (is_source(x) or isinstance(x, list))):
-            raise DataError("pass x and y, or only a source of (x, y) or (x, y, weights) batches.")
-        steps = self._first_steps(first_batch(x)[0] if y is None else x)
+        check_arguments(x, y, weights)
+        steps = self._first_steps(first_batch(x)[0] if y is None else x, is_all=y is not None)
         if y is None:
             if isinstance(self.class_weight, str):
                 raise DefError("a source's classes cannot be counted. Give each one's weight.")
@@ -61,17 +60,20 @@ class Preparation:
             train = replace(train, seed=self.seed)
         return self._measured(steps, train.sample), train, held
 
-    def _first_steps(self, x: Any) -> Preprocessing:
+    def _first_steps(self, x: Any, is_all: bool) -> Preprocessing:
         net, old = net_of(self.start), getattr(self.start, "preprocessing", None)
         size = _uncropped_size(self.settings.augment, net.in_shape, x) or (old and old.size)
         whole = Preprocessing(size=size).whole_shape(net.in_shape)
-        steps = old or Preprocessing.default_for(x, whole)
+        steps = old or Preprocessing.default_for(x, whole, is_all=is_all)
         steps = replace(steps, size=size, columns=steps.columns or column_names(x))
         if self.classes is None:
             return steps
         if net.loss_layer.task != "classification":
             raise DefError(f"classes needs a softmax or an svm, not {net.loss_layer.type}.")
-        return replace(steps, classes=as_classes(self.classes, net.loss_layer.size))
+        classes = as_classes(self.classes, net.loss_layer.size)
+        if steps.classes and set(classes) != set(steps.classes):
+            raise DefError(f"the model's classes are {steps.classes}. For others, use with_head.")
+        return replace(steps, classes=steps.classes or classes)
 
     def _check(self, steps: Preprocessing, *batch: Any) -> Dataset:
         net = net_of(self.start)
@@ -120,6 +122,11 @@ class Preparation:
         loss = net_of(self.start).loss_layer
         values = train.y["val"] if isinstance(train.y, Mapping) else train.y
         if self.standardize and steps.x is None:
+            if isinstance(self.start, Model):
+                raise DefError(
+                    "this model's weights expect inputs that are not standardized. Leave "
+                    "standardize out, or start from model.net."
+                )
             steps = steps.standardizing(train.x, train.rows)
         if self.standardize and steps.y is None and loss.task == "regression":
             steps = replace(steps, y=_target_standard(train, loss.size))

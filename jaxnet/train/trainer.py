@@ -18,7 +18,7 @@ from jaxnet.forward import Params, State
 from jaxnet.layers import Targets
 from jaxnet.model import Model
 from jaxnet.net import Net
-from jaxnet.preprocessing import Pixels, Preprocessing
+from jaxnet.preprocessing import Preprocessing
 from jaxnet.targets import as_targets
 from jaxnet.train.checkpoint import named, restored
 from jaxnet.train.options import DECAYS, is_full_batch, make_settings
@@ -158,6 +158,8 @@ class Trainer:
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], arrays: Mapping[str, Any], **code: Any) -> Self:
         """What `save` wrote."""
+        if saved["kind"] != "trainer":
+            raise DefError(f"it holds a {saved['kind']}, not a Trainer. Use jaxnet.load.")
         if missing := [name for name in saved["code"] if name not in code]:
             raise DefError(f"its {missing[0]} is code. Use Trainer.load(path, {missing[0]}=...).")
         trainer = cls(Model.from_saved(saved, arrays), **saved["options"] | code)
@@ -222,13 +224,15 @@ class Trainer:
     def _checked(self, x: Any, y: Any) -> tuple[Preprocessing, np.ndarray, Targets]:
         """The preprocessing, and the example as a batch of one."""
         shape, loss = self._net.in_shape, self._net.loss_layer
-        x = as_numbers("x", x)
+        row = x.to_frame().T if hasattr(x, "to_frame") else None  # It is matched by name.
+        x = as_numbers("x", x) if row is None else x
         if x.size not in map(
             math.prod, (shape, (self._steps or Preprocessing()).whole_shape(shape))
         ):
             raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
-        steps = self._steps or Preprocessing(pixels=Pixels() if x.dtype == np.uint8 else None)
-        x = steps.inputs(steps.check(x if x.shape == (1, *shape) else x[None], shape))
+        batch = row if row is not None else x if x.shape == (1, *shape) else x[None]
+        steps = self._steps or Preprocessing.default_for(batch, shape, is_all=False)
+        x = steps.inputs(steps.check(batch, shape))
         if (
             loss.task == "regression"
             and loss.size > 1

@@ -68,6 +68,7 @@ def test_a_model_of_arrays_converts_both_ways_and_takes_a_table_of_numbers(run):
         ("train gone.csv --target a -o m", "cannot read gone.csv"),
         ("train shop.csv --target verdict -o m --checkpoint c", "--checkpoint does not apply"),
         ("train shop.csv --target verdict -o m --time-limit soon", "not a valid float"),
+        ("report m -o shop.csv", "End it in .html"),
         ("predict shop.csv shop.csv", "not a jaxnet file"),
     ],
 )

@@ -62,7 +62,8 @@ def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
 
 def test_ctrl_c_leaves_the_best_ensemble_so_far():
     def interrupt(row):
-        raise KeyboardInterrupt
+        if row["candidate"] > 2:
+            raise KeyboardInterrupt
 
     magic = MagicNet(**QUICK | {"candidates": 50}, callback=interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:

@@ -82,7 +82,9 @@ def test_training_with_the_recorded_masks(case, monkeypatch):
     masks = itertools.cycle(
         np.equal(case["dropped"][i], 0) for i in sorted(case["dropped"], key=int)
     )
-    monkeypatch.setattr(jax.random, "bernoulli", lambda key, p, shape: next(masks).reshape(shape))
+    monkeypatch.setattr(
+        "jaxnet.layers._dropout.survivors", lambda key, p, shape: next(masks).reshape(shape)
+    )
 
     activations, _ = forward.run(net.nodes, params, {}, x, forward.Training(key, np.ones(1, bool)))
     gradient = jax.value_and_grad(net.train_loss, (0, 2), has_aux=True)

@@ -35,7 +35,7 @@ def test_a_stray_word_counts_as_missing_and_is_named():
     table = shop().astype({"price": object})
     table.loc[3, "price"] = "ask"
     with pytest.warns(JaxnetWarning, match="'price', 'ask' in row 3"):
-        assert kinds(table)["price"] == "number"
+        assert Examples.of(table, "verdict").encoding.columns[1].kind == "number"
 
 
 def test_repeated_names_stay_apart():
@@ -100,3 +100,16 @@ def test_a_last_row_of_totals_is_left_out_and_an_emptied_column_is_named():
     assert examples.y.max() == table["price"].max()
     with pytest.warns(JaxnetWarning, match="'town' is empty"):
         examples.encoding.encode(examples.encoding.read(table.assign(town="")))
+
+
+def test_other_units_are_noticed():
+    encoding = Encoding.of(tables.read({"share": ["45%", "12%", "80%"]}))
+    with pytest.warns(JaxnetWarning, match="such as 45, but in training it ran from 0.12 to 0.8"):
+        encoding.encode(encoding.read({"share": ["45", "12"]}))
+
+
+def test_labels_that_spell_a_missing_value_can_be_kept():
+    table = shop().assign(sign=["+", "-", "NA", "EU"] * 30)
+    with pytest.warns(JaxnetWarning, match="row 1, with '-'"):
+        assert Examples.of(table, "sign").classes == ("+", "EU")
+    assert Examples.of(table, "sign", kinds={"sign": "category"}).classes == ("+", "-", "EU", "NA")

@@ -106,6 +106,7 @@ def test_numbers_are_understood_as_people_write_them(texts, values):
     ("content", "message"),
     [
         ("a;b\n1,234;x\n2,345;y\n", "'1,234', in row 0, may mark decimals or thousands"),
+        ("a;b\n988;x\n1.039;y\n", "'1.039', in row 1, may mark decimals or thousands"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' in row 0 may put the day or the month"),
         ("a,b\n13/02/2024,1\n02/13/2024,2\n", "some dates put the day first"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Expected 3 columns, got 2: 4,5"),
@@ -130,3 +131,20 @@ def test_any_text_is_a_table_or_an_error_of_ours(tmp_path_factory, content):
         assert np.isfinite(Encoding.of(table).encode(table)).all()
     except JaxnetError:
         pass
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "new", "message"),
+    [
+        (["5.000,5", "3,25", "800"], ["5.000"], "may mark decimals or thousands"),
+        (
+            ["13/01/2022", "02/03/2022"],
+            ["01/11/2022", "02/13/2022"],
+            "not in the order of training",
+        ),
+    ],
+)
+def test_a_few_new_cells_cannot_change_how_a_column_is_read(trained_on, new, message):
+    encoding = Encoding.of(tables.read({"a": trained_on}))
+    with pytest.raises(DataError, match=message):
+        encoding.encode(encoding.read({"a": new}))

@@ -9,7 +9,7 @@ import pytest
 import jaxnet
 from jaxnet import Net, Trainer, fit
 from jaxnet.errors import DefError, FileError
-from jaxnet.train import loop
+from jaxnet.train import identity, loop
 from tests.support.nets import CLASSIFIER, assert_same, blobs, fc, inputs, random_model, softmax
 
 NET = Net([inputs(4), fc(8), {"type": "batchnorm", "drop_prob": 0.2}, softmax(3)])
@@ -127,3 +127,16 @@ def test_bfloat16_computes_in_it_and_keeps_float32_weights():
     assert all("xbf16>" in line for line in text.splitlines() if "dot_general" in line)
     assert {a.dtype.name for a in jax.tree.leaves((model.params, model.state))} == {"float32"}
     assert model.evaluate(X, Y)["accuracy"] > 0.95
+
+
+def test_edited_functions_are_told_apart():
+    def loss_with(source, factor):
+        exec(
+            f"def loss(logits, y): return FACTOR * jnp.{source}(logits - y)",
+            scope := {"FACTOR": factor},
+        )
+        return scope["loss"]
+
+    functions = [loss_with("abs", 1), loss_with("abs", 9), loss_with("square", 1)]
+    functions += [optax.adam(0.1, 0.9, 0.5), optax.adam(0.1, 0.5, 0.9), loss_with("abs", 1)]
+    assert len({identity._describe("loss", function) for function in functions}) == 5

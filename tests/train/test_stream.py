@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from jaxnet import Net, fit
+from jaxnet import Net, fit, load
 from jaxnet.errors import DataError, DefError
 from tests.support.nets import CLASSIFIER, assert_close, assert_same, blobs, inputs, softmax
 
@@ -51,6 +51,8 @@ def test_a_source_that_takes_the_epoch_resumes_exactly(tmp_path):
         (lambda: [(X, Y), (X, Y + 1)], {}, "batch 1: y has label 3"),
         (reusing_its_memory, {"validation": 0.1}, "cannot be split"),
         (X, {}, "pass x and y"),
+        ([(np.zeros((200, 4), np.uint8), Y)], {}, "flags or dark pixels"),
+        ([(X, Y)], {"loss": lambda logits, y: np.abs(logits).sum(1)}, "use jax.numpy"),
     ],
 )
 def test_a_bad_source_is_refused(source, options, message):
@@ -68,3 +70,15 @@ def test_a_memory_mapped_file_is_never_copied_whole(tmp_path):
     tracemalloc.stop()
     assert accuracy == 1
     assert peak < x.nbytes / 2
+
+
+def test_a_failing_source_costs_no_work(tmp_path):
+    def source(epoch):
+        if epoch == 3:
+            raise OSError("a bad file")
+        return [(X, Y)]
+
+    with pytest.raises(OSError, match="a bad file") as caught:
+        fit(CLASSIFIER, source, checkpoint=tmp_path / "run")
+    assert len(caught.value.history["loss"]) == 2
+    assert_same(load(tmp_path / "run").params, caught.value.model.params)
