@@ -2,11 +2,17 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
+
+T = TypeVar("T")
+
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 XLA_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # Or half of a 512-bit unit stays idle.
@@ -21,7 +27,7 @@ BLOCK_VALUES = 2**20
 
 def float_type() -> np.dtype[Any]:
     """JAX's default float type: float32, or float64 under `jax.enable_x64`."""
-    return np.dtype(jax.dtypes.canonicalize_dtype(np.float64))
+    return _FLOATS[jax.config.jax_enable_x64]
 
 
 def bucket(rows: int) -> int:
@@ -30,8 +36,8 @@ def bucket(rows: int) -> int:
 
 
 def block_rows(row_size: int) -> int:
-    """How many rows of `row_size` numbers make a block. A power of 4, at most 4,096."""
-    return min(4096, bucket(max(1, BLOCK_VALUES // row_size // 2)))
+    """How many rows of `row_size` numbers make a block. A power of 2, at most 4,096."""
+    return min(4096, 1 << max(0, round(math.log2(BLOCK_VALUES / row_size / 2))))
 
 
 def slices(rows: int, size: int) -> Iterator[slice]:
@@ -43,9 +49,25 @@ def take(tree: Any, rows: slice | np.ndarray | jax.Array) -> Any:
     return jax.tree.map(lambda array: array[rows], tree)
 
 
+def in_threads(function: Callable[[T], None], items: Sequence[T]) -> None:
+    """Calls `function` on each item. On a CPU, whole calls use its cores better than XLA does."""
+    if len(items) < 2 or jax.default_backend() != "cpu":
+        for item in items:
+            function(item)
+        return
+    is_x64 = float_type() == np.float64
+
+    def call(item: T) -> None:
+        with jax.enable_x64(is_x64):  # The setting belongs to the caller's thread.
+            function(item)
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        list(pool.map(call, items))
+
+
 def on_padded(function: Callable[..., Any], size: int, *arrays: Any) -> np.ndarray:
     """``function(*arrays)``, computed on `size` rows by repeating the last one."""
-    rows = len(jax.tree.leaves(arrays)[0])
+    rows = len(arrays[0])
     if rows < size:
         arrays = take(arrays, np.minimum(np.arange(size), rows - 1))
     return np.asarray(function(*arrays))[:rows]

@@ -13,6 +13,8 @@ from jaxnet.layers import Shape, volume
 
 def as_numbers(name: str, given: Any) -> np.ndarray:
     """`given` as a NumPy array of real numbers, without a copy if it is one already."""
+    if type(given) is np.ndarray and given.dtype.kind in "biuf":
+        return given
     if hasattr(given, "toarray"):
         raise DataError(f"{name} is sparse. Pass {name}.toarray().")
     if isinstance(given, str | os.PathLike):
@@ -34,6 +36,8 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
 def as_examples(given: Any, shape: Shape) -> np.ndarray:
     """`given` as ``(rows, *shape)``, from any of the layouts that mean the same."""
     x = as_numbers("x", given)
+    if x.shape[1:] == shape and len(x):
+        return x
     sy, sx, depth = volume(shape)
     layouts = {shape, (sy, sx, depth), (sy * sx * depth,)}
     if depth == 1:
@@ -61,6 +65,8 @@ def check_finite(name: str, array: np.ndarray, dtype: np.dtype[Any] | None = Non
     if array.dtype.kind != "f":
         return
     dtype = dtype or float_type()
+    if array.size < BLOCK_VALUES and array.itemsize <= dtype.itemsize and np.isfinite(array).all():
+        return
     limit = np.float64(np.finfo(dtype).max)
     for rows in slices(len(array), max(1, BLOCK_VALUES // 8 // max(1, array[0].size))):
         block = array[rows]

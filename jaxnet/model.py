@@ -23,7 +23,8 @@ from jaxnet.predictor import Predictor, Saved
 from jaxnet.preprocessing import Pixels, Preprocessing
 from jaxnet.summary import Table
 
-_apply, _logits = compiled(Net.apply), compiled(Net.logits)
+_apply = compiled(lambda net, params, state, x: net.apply(params, x, state=state))
+_logits = compiled(lambda net, params, state, x: net.logits(params, x, state=state))
 
 
 class Model(Predictor):
@@ -45,7 +46,7 @@ class Model(Predictor):
         if not isinstance(net, Net):
             raise DefError(f"net must be a Net, got {type(net).__name__}. Use jaxnet.Net(defs).")
         net.check_arrays(params, state)
-        self.net = net
+        self.net, self._batch_limit = net, batch_limit(net)
         self.params: Params = _private_copy("params", params)
         self.state: State = _private_copy("state", state or {})
         self.preprocessing = preprocessing or Preprocessing()
@@ -113,10 +114,13 @@ class Model(Predictor):
         return self.preprocessing.outputs(self._run(_logits, x))
 
     def _run(self, method: Callable[..., Array], x: np.ndarray) -> np.ndarray:
-        function = functools.partial(method, self.net, self.params, state=self.state)
-        size = min(bucket(len(x)), batch_limit(self.net))
-        inputs = (self.preprocessing.inputs(x[rows]) for rows in slices(len(x), size))
-        return np.concatenate([on_padded(function, size, batch) for batch in inputs])
+        def batch(x: np.ndarray) -> Array:
+            return method(self.net, self.params, self.state, self.preprocessing.inputs(x))
+
+        size = min(bucket(len(x)), self._batch_limit)
+        if len(x) <= size:
+            return on_padded(batch, size, x)
+        return np.concatenate([on_padded(batch, size, x[rows]) for rows in slices(len(x), size)])
 
     def to_saved(self) -> Saved:
         description, standards = self.preprocessing.to_saved()

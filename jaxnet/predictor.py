@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxnet import labels, metrics, sources, storage
-from jaxnet.blocks import block_rows, slices
+from jaxnet.blocks import block_rows, in_threads, slices
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Loss, Targets
 from jaxnet.targets import as_sample_weights, as_targets
@@ -125,15 +125,21 @@ class Predictor(abc.ABC):
         return list(slices(len(x), block_rows(max(x[0].size // 4, self.loss_layer.size))))
 
     def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        if self.takes_sources and sources.is_source(x):
+        if not isinstance(x, np.ndarray) and self.takes_sources and sources.is_source(x):
             inputs = (b[0] if isinstance(b, tuple | list) else b for b in sources.batches(x))
             return np.concatenate([self._collect(batch, finish) for batch in inputs])
-        x, result = self.check_inputs(x), np.empty(0)
-        for rows in self._runs(x):
-            block = finish(_finite(self.block_outputs(x[rows]), rows))
-            if not rows.start:
-                result = np.empty((len(x), *block.shape[1:]), block.dtype)
-            result[rows] = block
+        x = self.check_inputs(x)
+
+        def block(rows: slice) -> np.ndarray:
+            return finish(_finite(self.block_outputs(x[rows]), rows))
+
+        if len(x) == 1:
+            return np.array(block(slice(0, 1)))
+        first, *rest = self._runs(x)
+        start = block(first)
+        result = np.empty((len(x), *start.shape[1:]), start.dtype)
+        result[first] = start
+        in_threads(lambda rows: result.__setitem__(rows, block(rows)), rest)
         return result
 
 

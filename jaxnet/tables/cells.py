@@ -66,7 +66,7 @@ def numbers(values: pd.Series) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan)
     if values.dtype.kind == "m":
-        return np.asarray(pd.TimedeltaIndex(values).total_seconds(), float) / 86400
+        return np.asarray(pd.TimedeltaIndex(values).total_seconds() / 86400, float)
     cells, usual = text(values), values.attrs.get("decimal")
     if usual in (".", None):
         with suppress(pa.ArrowInvalid):  # Plain numbers need none of the slower steps below.

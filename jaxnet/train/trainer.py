@@ -5,24 +5,21 @@ import time
 from collections.abc import Mapping
 from typing import Any, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from jaxnet import predictor, storage
-from jaxnet.blocks import compiled, float_type
 from jaxnet.data import as_numbers, check_finite
 from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
-from jaxnet.forward import Params, State
 from jaxnet.layers import Targets
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.preprocessing import Preprocessing
 from jaxnet.targets import as_targets
+from jaxnet.train import online
 from jaxnet.train.checkpoint import named, restored
 from jaxnet.train.options import DECAYS, is_full_batch, make_settings
-from jaxnet.train.pure import Settings, TrainState, all_finite, penalties, trainable, update
+from jaxnet.train.packing import Packed, pack, unpack
+from jaxnet.train.pure import trainable
 from jaxnet.train.start import check_batch_size, first_state, net_of
 
 DEFAULTS = {
@@ -35,36 +32,6 @@ DEFAULTS = {
     "l1_decay": 0.0,
     "l2_decay": 0.0,
 }
-
-
-@compiled
-def _forward(
-    net: Net, params: Params, state: State, key: Array, seen: Array, x: Array, y: Targets
-) -> tuple[Array, Any, State]:
-    """The loss, the pullback that the backward pass will run, and the new state."""
-    key = jax.random.fold_in(key, seen)
-    return jax.vjp(
-        lambda own: net.train_loss(params | own, state, x, y, key),
-        trainable(net, params),
-        has_aux=True,
-    )
-
-
-@compiled
-def _backward(pullback: Any, pending: Params | None) -> Params:
-    grads: Params = pullback(jnp.ones(()))[0]
-    return grads if pending is None else jax.tree.map(jnp.add, pending, grads)
-
-
-@compiled
-def _update(
-    net: Net, settings: Settings, current: TrainState, pending: Params, rows: Array, loss: Array
-) -> tuple[Params, Any, Array]:
-    """New params and optimizer state; then the two decay losses, and 1 if all is finite."""
-    grads = jax.tree.map(lambda g: g / rows, pending)
-    params, opt_state = update(net, settings, current, grads, rows, value=loss)
-    report = [*penalties(net, settings, current.params), all_finite(params, current.state)]
-    return params, opt_state, jnp.array(report)
 
 
 def _is_code(option: Any) -> bool:
@@ -102,16 +69,16 @@ class Trainer:
             raise DefError("this method needs all examples at once. Use fit.")
         defaults = {k: v for k, v in DEFAULTS.items() if isinstance(method, str) or k in DECAYS}
         self._configure({"batch_size": batch_size} | defaults | options)
-        self._current = first_state(net_or_model, self._settings, seed)
+        self._current = pack(first_state(net_or_model, unpack(self._settings), seed))
         self._steps = net_or_model.preprocessing if isinstance(net_or_model, Model) else None
-        self._pending: Params | None = None
+        self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None
 
     def _configure(self, options: dict[str, Any]) -> None:
         rest = dict(options)
         check_int("batch_size", batch_size := rest.pop("batch_size"))
-        self._settings = jax.device_put(make_settings(self._method, rest, batch_size))
+        self._settings = pack(make_settings(self._method, rest, batch_size))
         self._options = options
 
     def __getattr__(self, name: str) -> Any:
@@ -136,7 +103,8 @@ class Trainer:
     def model(self) -> Model:
         """The model as it is now. Examples since the last update have not changed its params."""
         if self._model is None:
-            self._model = Model(self._net, self._current.params, self._current.state, self._steps)
+            current = unpack(self._current)
+            self._model = Model(self._net, current.params, current.state, self._steps)
         return self._model
 
     def save(self, path: storage.FilePath) -> None:
@@ -146,7 +114,8 @@ class Trainer:
         plain = {k: np.asarray(v).item() for k, v in options.items() if not _is_code(v)}
         counts = {"rows": self._rows, "seen": self._seen, "is_scaled": self._steps is not None}
         description |= {"options": plain, "code": sorted(options.keys() - plain.keys()), **counts}
-        arrays |= named("current", self._current) | named("pending", self._pending)
+        arrays |= named("current", unpack(self._current))
+        arrays |= named("pending", self._pending and unpack(self._pending)[0])
         predictor.save(path, "trainer", (description, arrays))
 
     @classmethod
@@ -163,13 +132,12 @@ class Trainer:
         if missing := [name for name in saved["code"] if name not in code]:
             raise DefError(f"its {missing[0]} is code. Use Trainer.load(path, {missing[0]}=...).")
         trainer = cls(Model.from_saved(saved, arrays), **saved["options"] | code)
-        trainer._current = jax.device_put(restored("current", trainer._current, arrays))
+        trainer._current = pack(restored("current", unpack(trainer._current), arrays))
         trainer._rows, trainer._seen = int(saved["rows"]), int(saved["seen"])
         trainer._steps = trainer._steps if saved["is_scaled"] else None
         if trainer._rows:
-            trainer._pending = restored(
-                "pending", trainable(trainer._net, trainer.model.params), arrays
-            )
+            grads = restored("pending", trainable(trainer._net, trainer.model.params), arrays)
+            trainer._pending = pack((grads, float(trainer._rows)))
         return trainer
 
     def train(self, x: Any, y: Any) -> dict[str, float]:
@@ -181,30 +149,27 @@ class Trainer:
                 alone, or a number for output 0 alone.
 
         Returns:
-            fwd_time and bwd_time in milliseconds; cost_loss, and softmax_loss as its older name;
+            fwd_time and bwd_time, with any update, in milliseconds;
+            cost_loss, and softmax_loss as its older name;
             l1_decay_loss and l2_decay_loss, which are 0 without an update; and their sum, loss.
         """
         steps, x, y = self._checked(x, y)
-        net, current, seen = self._net, self._current, self._seen + 1
+        rows, seen = (
+            (self._rows + 1) * (self._rows + 1 < self._options["batch_size"]),
+            self._seen + 1,
+        )
+        backward = online.accumulate if rows else online.accumulate_and_update
 
         start = time.perf_counter()
-        loss, pullback, state = _forward(
-            net, current.params, current.state, current.key, np.uint32(seen % 2**32), x, y
-        )
-        cost = float(loss)
+        cost = np.asarray(online.forward(self._net, self._current, x, y)).item()
         middle = time.perf_counter()
-        pending = jax.block_until_ready(_backward(pullback, self._pending))
+        current, pending, report = backward(
+            self._net, self._settings, self._current, self._pending, x, y
+        )
+        l1_loss, l2_loss, finite = np.asarray(report).tolist()
         end = time.perf_counter()
 
-        current, rows = current._replace(state=state), self._rows + 1
-        l1_loss, l2_loss, finite = 0.0, 0.0, True
-        if rows >= self._options["batch_size"]:
-            params, opt_state, report = _update(
-                net, self._settings, current, pending, float_type().type(rows), loss
-            )
-            l1_loss, l2_loss, finite = np.asarray(report).tolist()
-            current, pending, rows = current._replace(params=params, opt_state=opt_state), None, 0
-        if not (finite and np.isfinite(cost)):
+        if not (finite and math.isfinite(cost)):
             self._pending, self._rows = None, 0
             raise DivergenceError(seen, self.model, {})
         # One assignment, so that Ctrl-C cannot leave half of a step behind.

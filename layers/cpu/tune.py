@@ -7,9 +7,11 @@ from jaxnet.layers._activations import Activation, Linear
 from jaxnet.layers._base import Layer
 from jaxnet.layers._conv import Conv
 from jaxnet.layers._dense import Dense
+from jaxnet.layers._normalization import LocalResponseNorm
 from jaxnet.layers._pool import Maxout, Pool
 from jaxnet.layers.cpu.conv import TunedConv
 from jaxnet.layers.cpu.dense import TunedDense
+from jaxnet.layers.cpu.normalization import TunedLocalResponseNorm
 from jaxnet.layers.cpu.pool import TunedMaxout, TunedPool
 from jaxnet.layers.cpu.primitives import MAX_CANDIDATES
 from jaxnet.layers.cpu.sharded import OnEachDevice
@@ -25,6 +27,8 @@ def _swap(layer: Layer) -> Layer:
         return TunedConv(layer)
     if type(layer) is Dense:
         return TunedDense(layer)
+    if type(layer) is LocalResponseNorm:
+        return TunedLocalResponseNorm(layer)
     if type(layer) is Maxout and layer.group_size <= MAX_CANDIDATES:
         return TunedMaxout(layer)
     return TunedPool(layer) if _is_small_pool(layer) else layer
