@@ -120,7 +120,8 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
         if len(self.classes_) == 1:
             raise DataError(f"y holds only one class, {y[0]}, so there is nothing to learn.")
         weights = as_sample_weights(sample_weight, len(x))
-        weights = weights * compute_sample_weight(self.class_weight, y)
+        if self.class_weight is not None:
+            weights = weights * compute_sample_weight(self.class_weight, y)
         return self._fit(
             x, indices, weights, {"type": "softmax", "num_classes": len(self.classes_)}
         )

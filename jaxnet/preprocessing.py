@@ -46,7 +46,8 @@ class Standard(NamedTuple):
         return cls(mean, np.where(std > 1e-15 * np.abs(mean), std, 1.0))
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        standardized: np.ndarray = (values - self.mean) / self.std
+        standardized: np.ndarray = values - self.mean
+        standardized *= 1 / self.std
         return standardized
 
 

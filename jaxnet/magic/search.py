@@ -18,8 +18,8 @@ from jaxnet.preprocessing import Preprocessing
 from jaxnet.tables import TableModel
 
 MOST_WORKERS = 16
-FIRST_SHARE = 0.08
-"""The share of the time for the first trial, which leaves a model early on."""
+FIRST_SECONDS, FIRST_SHARE = 2, 0.08
+"""The first trial gets the larger of these, and so leaves a model early on."""
 
 
 class Search:
@@ -60,7 +60,8 @@ class Search:
 
     def _try(self, index: int, left: float) -> Trial:
         candidate = self.space.candidate(index, self.bench.seed)
-        return self.bench.run(index, candidate, left * (FIRST_SHARE if index == 0 else 1))
+        quick = min(left, max(FIRST_SECONDS, FIRST_SHARE * left))
+        return self.bench.run(index, candidate, left if index else quick)
 
     def _add(self, trial: Trial) -> Trial:
         """Records `trial`, and lets go of the arrays of those that can no longer be chosen."""

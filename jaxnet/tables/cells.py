@@ -19,9 +19,13 @@ DATE = (
 )
 
 
+def _as_strings(values: pd.Series) -> pd.Series:
+    return values.astype("string[pyarrow]")
+
+
 def text(values: pd.Series) -> pd.Series:
     """Trimmed strings, with NA for every spelling of a missing value."""
-    trimmed = values.astype("string[pyarrow]").str.strip()
+    trimmed = _as_strings(values).str.strip()
     return trimmed.mask(trimmed.str.lower().isin(MISSING))
 
 
@@ -67,10 +71,12 @@ def numbers(values: pd.Series) -> np.ndarray:
         return values.to_numpy(float, na_value=np.nan)
     if values.dtype.kind == "m":
         return np.asarray(pd.TimedeltaIndex(values).total_seconds() / 86400, float)
-    cells, usual = text(values), values.attrs.get("decimal")
+    usual = values.attrs.get("decimal")
     if usual in (".", None):
-        with suppress(pa.ArrowInvalid):  # Plain numbers need none of the slower steps below.
-            return np.asarray(pa.array(cells).cast(pa.float64()), float)
+        for tidy in _as_strings, text:  # Plain numbers need none of the slower steps below.
+            with suppress(pa.ArrowInvalid):
+                return np.asarray(pa.array(tidy(values)).cast(pa.float64()), float)
+    cells = text(values)
     bare, mark = _bare(cells), decimal_mark(cells) or usual
     if mark in (None, DOUBTFUL):
         signs = bare.str.contains("[.,]" if mark else ",").to_numpy(bool, na_value=False)

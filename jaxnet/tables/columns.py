@@ -146,7 +146,7 @@ class Column:
             if far.mean() > 0.5:
                 warn(
                     f"Column {self.name!r} has values such as {raw[0][far][0]:.6g}, but in "
-                    f"training it ran from {knots[0]:.6g} to {knots[-1]:.6g}. Are the units the same?"
+                    f"training it ran from {knots[0]:.6g} to {knots[-1]:.6g}. Check its units."
                 )
         ranks, numbers = zip(*map(Scale.inputs, self.scales, raw), strict=True)
         codes = [pd.Index(self.levels).get_indexer(pd.Index(raw[0]))] if self.levels else []

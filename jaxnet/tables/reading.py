@@ -149,7 +149,9 @@ def _below_header(
     columns = None
     for part in parts:
         filled = np.array([_is_filled(values) for _, values in part.items()], bool, ndmin=2).T
-        part, counts = part[filled.any(axis=1)], filled.sum(axis=1)[filled.any(axis=1)]
+        counts = filled.sum(axis=1)
+        if not counts.all():
+            part, counts = part[counts > 0], counts[counts > 0]
         if columns is None and len(part):
             # A title fills far fewer cells than the header below it.
             top = int(np.argmax(2 * counts > counts[:SAMPLE_ROWS].max()))
@@ -164,7 +166,9 @@ def _below_header(
 
 
 def _is_filled(values: pd.Series) -> np.ndarray:
-    return (values.astype("string[pyarrow]").str.strip() != "").to_numpy(bool, na_value=False)
+    if values.dtype != "string":  # Those of a text file are trimmed already.
+        values = values.astype("string").str.strip()
+    return (values != "").to_numpy(bool, na_value=False)
 
 
 def _is_header(part: pd.DataFrame, expected: set[str]) -> bool:

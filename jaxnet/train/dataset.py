@@ -99,11 +99,14 @@ class Dataset:
 
         Steps past the rows are unset. uint8 inputs are left for the step to scale.
         """
-        slots = np.arange(0, len(self.rows), batch_size)[:, None] + np.arange(width)
-        is_real = (slots < len(self.rows)) & (np.arange(width) < batch_size)
-        padded = self.rows[np.minimum(slots, len(self.rows) - 1)].ravel()
-        x, y = self.x[padded], steps.targets(take(self.y, padded))
-        weights = (self.weights[padded] * is_real.ravel()).astype(float_type())
+        count = -(-len(self.rows) // batch_size)
+        padded, weights = np.full((count, width), self.rows[-1]), np.zeros((count, width))
+        padded[:, :batch_size].flat[: len(self.rows)] = self.rows
+        weights[:, :batch_size].flat[: len(self.rows)] = self.weights[self.rows]
+        padded, weights = padded.ravel(), weights.ravel().astype(float_type())
+        # `take` is the faster, but would first copy all of an array that has gaps.
+        x = self.x.take(padded, axis=0) if self.x.flags.c_contiguous else self.x[padded]
+        y = steps.targets(take(self.y, padded))
 
         def stack(array: np.ndarray) -> np.ndarray:
             stacked = _aligned((self.capacity(batch_size), width, *array.shape[1:]), array.dtype)

@@ -21,16 +21,16 @@ def test_it_learns_and_reports_the_statistics_of_convnetjs():
 
 
 @pytest.mark.parametrize(
-    ("part", "slowed", "other"), [("_forward", "fwd", "bwd"), ("_backward", "bwd", "fwd")]
+    ("part", "slowed", "other"), [("forward", "fwd", "bwd"), ("accumulate_and_update", "bwd", "fwd")]
 )
 def test_each_time_is_measured_around_its_own_pass(monkeypatch, part, slowed, other):
-    trainer, real, clock = Trainer(CLASSIFIER), getattr(trainer_module, part), [0.0]
+    trainer, real, clock = Trainer(CLASSIFIER), getattr(trainer_module.online, part), [0.0]
 
     def slow(*args):
         clock[0] += 2
         return real(*args)
 
-    monkeypatch.setattr(trainer_module, part, slow)
+    monkeypatch.setattr(trainer_module.online, part, slow)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     stats = trainer.train(X[0], Y[0])
     assert (stats[f"{slowed}_time"], stats[f"{other}_time"]) == (2000, 0)
