@@ -21,6 +21,11 @@ XLA_OPTIONS = {
 compiled = functools.partial(jax.jit, compiler_options=XLA_OPTIONS)
 """`jax.jit` for our outermost calls."""
 
+# The option is experimental, so it is used only with the versions that are known to have it.
+_NO_YNN = {"xla_cpu_experimental_ynn_fusion_type": ""} if jax.__version_info__ < (0, 13) else {}
+compiled_small = functools.partial(jax.jit, compiler_options=XLA_OPTIONS | _NO_YNN)
+"""`compiled`, with the matrix kernels that start sooner and suit small dense nets."""
+
 BLOCK_VALUES = 2**20
 """How many numbers to handle at a time: enough to hide a call's cost, few enough for the cache."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet.augment import centre
-from jaxnet.blocks import compiled, on_padded, take
+from jaxnet.blocks import compiled, compiled_small, on_padded, take
 from jaxnet.forward import Params, State
 from jaxnet.layers import Targets
 from jaxnet.model import batch_limit
@@ -24,6 +24,7 @@ from jaxnet.train.prepare import Rows
 from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
 
 CHUNK_SECONDS = 0.7
+SMALL_PARAMS = 200_000
 
 
 History = dict[str, list[float]]
@@ -68,7 +69,6 @@ def _correct(logits: Array, y: Targets) -> Array:
     return logits.argmax(axis=1) == y if has_labels(y) else jnp.zeros(len(logits), bool)
 
 
-@compiled
 def _run_chunk(
     net: Net,
     settings: Settings,
@@ -97,6 +97,9 @@ def _run_chunk(
     return result
 
 
+_run_large, _run_small = compiled(_run_chunk), compiled_small(_run_chunk)
+
+
 @compiled
 def _score(
     net: Net, settings: Settings, params: Params, state: State, x: Array, y: Targets
@@ -120,6 +123,8 @@ class Loop:
         pixels = tuple(np.resize(factor, net.in_shape[-1]) for factor in steps.pixel_factors())
         self.settings, self.pixels = devices.put((settings, pixels))
         self.chunk_steps = 1
+        is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
+        self._run_chunk = _run_small if is_small else _run_large
 
     def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:
         """Trains on the rest of the present epoch, and yields after each chunk."""
@@ -175,7 +180,7 @@ class Loop:
 
     def _take(self, batches: Batches, count: int) -> tuple[TrainState, Array, Array]:
         with self.devices.active():
-            result: tuple[TrainState, Array, Array] = _run_chunk(
+            result: tuple[TrainState, Array, Array] = self._run_chunk(
                 self.net, self.settings, self.run.current, batches, np.int32(count), self.pixels
             )
         return result

@@ -21,7 +21,8 @@ def test_it_learns_and_reports_the_statistics_of_convnetjs():
 
 
 @pytest.mark.parametrize(
-    ("part", "slowed", "other"), [("forward", "fwd", "bwd"), ("accumulate_and_update", "bwd", "fwd")]
+    ("part", "slowed", "other"),
+    [("forward", "fwd", "bwd"), ("accumulate_and_update", "bwd", "fwd")],
 )
 def test_each_time_is_measured_around_its_own_pass(monkeypatch, part, slowed, other):
     trainer, real, clock = Trainer(CLASSIFIER), getattr(trainer_module.online, part), [0.0]
