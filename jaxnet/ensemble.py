@@ -22,7 +22,7 @@ class Ensemble(Predictor):
     kind = "ensemble"
 
     def __init__(self, members: Sequence[Model], shares: Sequence[float] | None = None) -> None:
-        self.members = tuple(members)
+        self._members = tuple(members)
         if not self.members:
             raise DefError("an ensemble needs at least one model.")
         self.shares = tuple(map(float, [1] * len(self.members) if shares is None else shares))
@@ -43,6 +43,10 @@ class Ensemble(Predictor):
     @property
     def classes(self) -> tuple[Label, ...] | None:
         return self.members[0].classes
+
+    @property
+    def members(self) -> tuple[Model, ...]:
+        return self._members
 
     def summary(self) -> Table:
         """A table of the first member's layers."""

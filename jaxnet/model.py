@@ -64,6 +64,10 @@ class Model(Predictor):
     def classes(self) -> tuple[Label, ...] | None:
         return self.preprocessing.classes
 
+    @property
+    def members(self) -> tuple["Model", ...]:
+        return (self,)
+
     def summary(self) -> Table:
         """A table of the net's layers."""
         return self.net.summary()

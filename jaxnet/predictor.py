@@ -1,7 +1,7 @@
 """The predicting, scoring and saving methods that models and ensembles share."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import jax
@@ -40,6 +40,11 @@ class Predictor(abc.ABC):
     @abc.abstractmethod
     def classes(self) -> tuple[labels.Label, ...] | None:
         """The classes' names, if it has them. They then stand in for indices."""
+
+    @property
+    @abc.abstractmethod
+    def members(self) -> Sequence[Any]:
+        """The models that it is made of. A `Model` is its own only member."""
 
     @abc.abstractmethod
     def check_inputs(self, x: Any) -> np.ndarray:
@@ -141,6 +146,11 @@ class Predictor(abc.ABC):
         result[first] = start
         in_threads(lambda rows: result.__setitem__(rows, block(rows)), rest)
         return result
+
+
+def inside(estimator: Any) -> Any:
+    """The predictor in a fitted MagicNet or scikit-learn estimator. Anything else, as it is."""
+    return getattr(estimator, "model_", estimator)
 
 
 def check_suffix(path: storage.FilePath) -> None:

@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from jaxnet import plot, storage
-from jaxnet.ensemble import Ensemble
 from jaxnet.metrics import MAX_CONFUSION, Scores
 from jaxnet.model import Model
 from jaxnet.plot.canvas import SIZE
+from jaxnet.predictor import inside
 from jaxnet.summary import Table, of_parts, of_scores
 from jaxnet.tables import TableModel
 
@@ -44,9 +43,7 @@ def report(
     `model` may also be an ensemble, a table model or a MagicNet.
     """
     storage.check_writable(path)
-    whole = getattr(model, "model_", model)
-    ensemble = whole.ensemble if isinstance(whole, TableModel) else whole
-    first: Model = ensemble.members[0] if isinstance(ensemble, Ensemble) else ensemble
+    whole = inside(model)
     is_search, scores, parts = hasattr(model, "leaderboard_"), None, []
     if is_search:
         parts.append(f"<p>{html.escape(model.verdict())}</p>")
@@ -55,21 +52,14 @@ def report(
         scores = whole.evaluate(x, y)
         note = f"On {len(x):,} rows. If the model was trained on them, these flatter it."
         parts += [_section("Scores", of_scores(scores, note), of_parts(scores, whole.classes))]
-    pictures = "".join(map(_picture, _pictures(model, whole, first, x, y, scores)))
+    pictures = "".join(map(_picture, _pictures(model, x, y, scores)))
     parts.append(f'<div class="pictures">{pictures}</div>')
     if isinstance(whole, TableModel):
         parts.append(_section("Columns", whole.summary()))
     if is_search:
-        leaders = model.leaderboard_[list(LEADERS)].head(10).itertuples(index=False)
-        rows = [[f"{v:.4g}" if isinstance(v, float) else str(v) for v in row] for row in leaders]
-        footer = f"{len(model.leaderboard_)} candidates were tried on {model.split_}."
-        parts.append(
-            _section("The best candidates", Table.of([LEADERS, *rows], {0, 1, 2, 3, 4, 6}, footer))
-        )
-    count = len(getattr(ensemble, "members", [first]))
-    parts.append(
-        _section("The net" if count == 1 else f"The first of {count} nets", first.summary())
-    )
+        parts.append(_section("The best candidates", _leaders(model)))
+    heading = "The net" if len(whole.members) == 1 else f"The first of {len(whole.members)} nets"
+    parts.append(_section(heading, whole.members[0].summary()))
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -79,14 +69,20 @@ def report(
     storage.write_atomically(path, page.encode())
 
 
-def _pictures(
-    model: Any, whole: Any, first: Model, x: Any, y: Any, scores: Scores | None
-) -> Iterator[Callable[..., Figure]]:
+def _leaders(magic: Any) -> Table:
+    leaders = magic.leaderboard_[list(LEADERS)].head(10).itertuples(index=False)
+    rows = [[f"{v:.4g}" if isinstance(v, float) else str(v) for v in row] for row in leaders]
+    footer = f"{len(magic.leaderboard_)} candidates were tried on {magic.split_}."
+    return Table.of([LEADERS, *rows], {0, 1, 2, 3, 4, 6}, footer)
+
+
+def _pictures(model: Any, x: Any, y: Any, scores: Scores | None) -> Iterator[Callable[..., Figure]]:
     """Those that suit the model."""
-    loss, shape = whole.loss_layer, first.net.in_shape
-    yield from (
-        partial(plot.curves, first, name) for name in ("loss", "accuracy") if name in first.history
-    )
+    whole = inside(model)
+    first, loss, shape = whole.members[0], whole.loss_layer, whole.members[0].net.in_shape
+    for name in "loss", "accuracy":
+        if name in first.history:
+            yield partial(plot.curves, first, name)
     if scores and loss.task == "regression":
         yield partial(plot.predictions, whole, x, y)
     if scores and loss.task == "classification":
@@ -98,13 +94,13 @@ def _pictures(
         yield partial(plot.mistakes, whole, x, y)
     if scores and isinstance(whole, TableModel):
         yield partial(plot.importances, whole.importance(x, y, repeats=1))
-    if model is not whole and hasattr(model, "leaderboard_"):
+    if hasattr(model, "leaderboard_"):
         yield partial(plot.search, model)
     layer = next((name for name, own in first.net.param_shapes.items() if "w" in own), None)
     if len(shape) == 3 and layer:
         yield partial(plot.filters, first, layer)
         if scores:
-            yield partial(plot.activations, first, np.asarray(x[0]), layer)
+            yield partial(plot.activations, first, first.check_inputs(x[:1])[0], layer)
 
 
 def _picture(draw: Callable[..., Figure]) -> str:

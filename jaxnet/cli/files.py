@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from jaxnet import images, storage, tables
-from jaxnet.ensemble import Ensemble
 from jaxnet.errors import DataError, DefError
 from jaxnet.formats.loading import load
 from jaxnet.images.arrays import holds_arrays
+from jaxnet.predictor import inside
 from jaxnet.tables import reading, target
 
 PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
@@ -52,24 +52,20 @@ def open_model(path: str, pixels: tuple[float, float] | None = None) -> Any:
 
 
 def table_model(model: Any) -> tables.TableModel | None:
-    whole = getattr(model, "model_", model)
+    whole = inside(model)
     return whole if isinstance(whole, tables.TableModel) else None
-
-
-def first_member(model: Any) -> Any:
-    return model.members[0] if isinstance(model, Ensemble) else model
 
 
 def expected_names(model: Any) -> list[str]:
     whole = table_model(model)
-    return whole.encoding.names if whole else list(first_member(model).preprocessing.columns or ())
+    return whole.encoding.names if whole else list(model.members[0].preprocessing.columns or ())
 
 
 def load_images(model: Any, paths: list[str]) -> images.Images:
     if table_model(model):
         raise DataError(f"the model takes a table, and {paths[0]} is not one.")
-    found = images.load(paths, like=first_member(model), part="test")
-    if found.x.dtype == "uint8" and first_member(model).preprocessing.pixels is None:
+    found = images.load(paths, like=model.members[0], part="test")
+    if found.x.dtype == "uint8" and model.members[0].preprocessing.pixels is None:
         raise DataError(
             "the model does not know how its pixels were scaled. Say so: for pixels / 255, add "
             "--pixels 0.00392157 0."
@@ -84,9 +80,8 @@ def as_inputs(model: Any, table: pd.DataFrame) -> Any:
     wanted = expected_names(model)
     if wanted and not reading.is_unnamed(table):
         table = table[[reading.column_named(table, name) for name in wanted]]
-    return np.stack(
-        [target.as_values(cells, f"column {name!r}") for name, cells in table.items()], 1
-    )
+    columns = [target.as_values(cells, f"column {name!r}") for name, cells in table.items()]
+    return np.stack(columns, axis=1)
 
 
 def labelled(
@@ -94,29 +89,25 @@ def labelled(
 ) -> tuple[Any, Any]:
     """The inputs and targets in `data`."""
     if holds_images(data):
-        found = load_images(model, [data])
-        if (
-            found.y is not None
-            and not model.classes
-            and not np.char.isdigit(found.y.astype(str)).all()
-        ):
-            raise DataError(
-                "the model has no class names, so name the subfolders 0, 1, 2 and so on."
-            )
-        if found.y is None:
-            raise DataError(f"some images in {data} have no label. Give each class a subfolder.")
-        return found.x, found.y if model.classes else target.as_values(
-            pd.Series(found.y), "a label"
-        )
+        return _labelled_images(model, data)
     table = tables.read(data, names=expected_names(model), **table_options(options))
     whole = table_model(model)
     if name is None and not (whole and whole.encoding.target is not None):
         raise DefError("name the column that holds the truth, with --target.")
     if whole:
         return whole.labelled(table, name)
-    is_unnamed, values = (
-        reading.is_unnamed(table),
-        table.pop(reading.column_named(table, str(name))),
-    )
+    is_unnamed = reading.is_unnamed(table)
+    values = table.pop(reading.column_named(table, str(name)))
     table = tables.read(table.to_numpy()) if is_unnamed else table
     return as_inputs(model, table), values if model.classes else target.as_values(values)
+
+
+def _labelled_images(model: Any, data: str) -> tuple[np.ndarray, np.ndarray]:
+    found = load_images(model, [data])
+    if found.y is None:
+        raise DataError(f"some images in {data} have no label. Give each class a subfolder.")
+    if model.classes or not found.paths:
+        return found.x, found.y
+    if not np.char.isdigit(found.y).all():
+        raise DataError("the model has no class names, so name the subfolders 0, 1, 2 and so on.")
+    return found.x, found.y.astype(int)

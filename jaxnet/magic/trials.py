@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,9 +16,10 @@ from jaxnet.blocks import bucket, compiled, on_padded, slices, take
 from jaxnet.magic.folds import Fold
 from jaxnet.magic.host import Host
 from jaxnet.magic.judge import Judge
+from jaxnet.magic.pace import Pace
 from jaxnet.magic.space import Candidate
 from jaxnet.net import Net
-from jaxnet.preprocessing import Standard
+from jaxnet.preprocessing import Preprocessing, Standard
 from jaxnet.train.pure import Settings, TrainState, step
 
 CHECKS = (0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
@@ -70,6 +71,15 @@ class Trial:
     params: list[Any]
 
 
+class Check(NamedTuple):
+    """A fold's net at one moment, with its logits and summed loss on the rows held out."""
+
+    loss: float
+    logits: np.ndarray
+    params: Any
+    epochs: float
+
+
 class Stopped(Exception):
     """The search was told to stop."""
 
@@ -84,8 +94,8 @@ class Bench:
         self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
         held = np.concatenate([fold.held for fold in self.folds])
         self.judge = Judge(metric, examples.y[held], examples.weights[held])
-        self.fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in self.folds])
-        parts = self.fold_of % 5 if len(folds) > 1 else 2 * np.arange(len(held)) // len(held)
+        fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in self.folds])
+        parts = fold_of % 5 if len(folds) > 1 else 2 * np.arange(len(held)) // len(held)
         self.views = [parts != part for part in np.unique(parts)] + [parts >= 0]
         """The judged rows without each part in turn, and last all of them."""
 
@@ -109,64 +119,38 @@ class Bench:
             share = (start + seconds - time.perf_counter()) / (len(self.folds) - k)
             rng = np.random.default_rng([self.seed, index, k, 1])
             runs.append(list(self._checks(candidate, fold, rng, share)))
-        losses = np.array([[check[0] for check in run] for run in runs])
+        losses = np.array([[check.loss for check in run] for run in runs])
         # A fold is kept at the check that suited the others, so its own rows stay unseen.
-        best = [np.delete(losses, k, axis=0).sum(axis=0).argmin() for k in range(len(runs))]
-        _, logits, params, _ = zip(
-            *(run[i] for run, i in zip(runs, best, strict=True)), strict=True
-        )
-        joined, scores = np.concatenate(logits, axis=1), []
-        if np.isfinite(joined).all() and np.isfinite(losses.min(axis=1)).all():
-            outputs = self.judge.outputs(joined)
+        kept = [run[np.delete(losses, k, 0).sum(axis=0).argmin()] for k, run in enumerate(runs)]
+        logits, scores = np.concatenate([check.logits for check in kept], axis=1), []
+        if np.isfinite(losses[:, -1]).all() and np.isfinite(logits).all():
+            outputs = self.judge.outputs(logits)
             scores = [self.judge.on(rows).score(outputs[:, rows]) for rows in self.views]
-        epochs, seconds = float(np.mean([run[-1][3] for run in runs])), time.perf_counter() - start
-        return Trial(index, candidate, epochs, seconds, scores, joined, list(params))
+        epochs, seconds = float(np.mean([r[-1].epochs for r in runs])), time.perf_counter() - start
+        return Trial(index, candidate, epochs, seconds, scores, logits, [c.params for c in kept])
 
     def _checks(
         self, candidate: Candidate, fold: Fold, rng: np.random.Generator, seconds: float
-    ) -> Iterator[tuple[float, np.ndarray, Any, float]]:
-        """Trains on one fold. At each check: the summed loss, logits, params and epochs so far.
-
-        The learning rate follows the steps taken or the time used, whichever is further along.
-        """
-        start, size = time.perf_counter(), min(candidate.batch_size, len(fold.train))
-        checks = CHECKS if len(self.folds) > 1 else CHECKS[-1:]
-        total = math.ceil(candidate.epochs * len(fold.train) / size)
-        settings = self.host.settings(candidate)
-        current = self.host.start(candidate, int(rng.integers(2**32)))
-        examples, waiting = self.host.examples, np.empty(0, int)
+    ) -> Iterator[Check]:
+        """Trains on one fold, and stops to look at each of `CHECKS`."""
+        size, examples = min(candidate.batch_size, len(fold.train)), self.host.examples
+        pace = Pace(math.ceil(candidate.epochs * len(fold.train) / size), seconds)
         judge = Judge(self.judge.metric, examples.y[fold.held], examples.weights[fold.held])
-        progress, pace, done = 0.0, 1 / total, 0
-        for goal in checks:
-            while progress < goal - min(pace, 0.01) / 2:
+        settings, waiting = self.host.settings(candidate), np.empty(0, int)
+        current = self.host.start(candidate, int(rng.integers(2**32)))
+        for goal in CHECKS if len(self.folds) > 1 else CHECKS[-1:]:
+            while len(marks := pace.towards(goal, self.chunk)):
                 if self.stop.is_set():
                     raise Stopped
-                count = min(self.chunk, max(1, round((goal - progress) / pace)))
-                if len(waiting) < count * size:
-                    more = range(math.ceil(count * size / len(fold.train)))
-                    waiting = np.concatenate(
-                        [waiting, *(rng.permutation(fold.train) for _ in more)]
-                    )
-                order, waiting = np.split(waiting, [count * size])
-                marks = np.minimum(1, progress + pace * (0.5 + np.arange(count)))
-                current = self._steps(settings, current, order.reshape(count, size), marks)
-                progress, done, used = (
-                    progress + pace * count,
-                    done + count,
-                    time.perf_counter() - start,
-                )
-                steps_left = max(1e-9, (seconds - used) * done / used)
-                pace = max(1 / total, (1 - progress) / steps_left)
-                progress = 1 if used > seconds else progress
+                while len(waiting) < len(marks) * size:
+                    waiting = np.concatenate([waiting, rng.permutation(fold.train)])
+                order, waiting = np.split(waiting, [len(marks) * size])
+                current = self._steps(settings, current, order.reshape(-1, size), marks)
             logits = self.predict(current, fold.held)
             with np.errstate(all="ignore"):
                 loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.weights.sum()
-            yield (
-                np.nan_to_num(loss, nan=np.inf, posinf=np.inf),
-                logits,
-                current.params,
-                done * size / len(fold.train),
-            )
+            epochs = pace.done * size / len(fold.train)
+            yield Check(loss if np.isfinite(loss) else np.inf, logits, current.params, epochs)
 
     def _steps(
         self, settings: Settings, current: TrainState, order: np.ndarray, progress: np.ndarray
@@ -186,6 +170,4 @@ class Bench:
 
         x, size = self.host.examples.x[rows], min(1024, bucket(len(self.folds[0].held)))
         logits = np.concatenate([on_padded(block, size, x[part]) for part in slices(len(x), size)])
-        return np.ascontiguousarray(
-            logits.T * self.standard.std + self.standard.mean if self.standard else logits.T
-        )
+        return np.ascontiguousarray(Preprocessing(y=self.standard).outputs(logits).T)

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 
 from jaxnet.errors import DefError
 from jaxnet.model import Model
+from jaxnet.predictor import inside
 
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9730d", "#8a8f98"
 SIZE = (5.2, 3.8)
@@ -28,10 +30,9 @@ def prepare(ax: Axes | None, title: str, **labels: Any) -> tuple[Figure, Axes]:
 
 def one_net(model: Any) -> Model:
     """The `Model` inside an estimator. Raises `DefError` if there is not just one."""
-    model = getattr(model, "model_", model)
-    members = getattr(getattr(model, "ensemble", model), "members", [model])
-    if len(members) > 1 or not isinstance(members[0], Model):
-        raise DefError(f"this picture is of a single net, not of {model!r:.80}.")
+    members: Sequence[Model] = getattr(inside(model), "members", ())
+    if len(members) != 1:
+        raise DefError(f"this picture is of a single net, not of {inside(model)!r:.80}.")
     return members[0]
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from jaxnet.data import as_numbers
 from jaxnet.errors import DataError, DefError
 from jaxnet.plot.canvas import BLUE, GREY, mosaic, plain, prepare, stretched
-from jaxnet.predictor import Predictor
+from jaxnet.predictor import Predictor, inside
 from jaxnet.targets import as_targets
 
 MOST_POINTS = 5000
@@ -19,7 +19,7 @@ MOST_NAMED = 40
 
 def _rows(model: Any, x: Any, y: Any) -> tuple[Predictor, Any, np.ndarray]:
     """The model that predicts, its inputs, and the targets as indices or values."""
-    model = getattr(model, "model_", model)
+    model = inside(model)
     if hasattr(model, "labelled"):
         x, y = model.labelled(x, y)
     return model, x, as_targets(model.loss_layer, y, len(x), model.classes)
@@ -31,7 +31,7 @@ def _names(model: Predictor, width: int = 22) -> list[str]:
 
 def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
     """How many rows of each true class got each prediction. Colour shows the share of the class."""
-    model = getattr(model, "model_", model)
+    model = inside(model)
     counts, names = np.array(model.evaluate(x, y).get("confusion", [])), _names(model, 16)
     if not counts.size:
         raise DefError("a confusion matrix needs a classifier of at most 1,000 classes.")
@@ -101,13 +101,11 @@ def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Fi
 
 def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
     """The class that a model of two inputs gives each point of the plane, under the rows `x`."""
-    model, x = getattr(model, "model_", model), as_numbers("x", x)
+    model, x = inside(model), as_numbers("x", x)
     if x.shape[1:] != (2,) or model.loss_layer.task != "classification":
         raise DataError(f"a boundary needs classes and two inputs, got x of shape {x.shape}.")
-    y, margin = (
-        as_targets(model.loss_layer, y, len(x), model.classes),
-        np.ptp(x, axis=0) / 10 + 1e-9,
-    )
+    y = as_targets(model.loss_layer, y, len(x), model.classes)
+    margin = np.ptp(x, axis=0) / 10 + 1e-9
     grid = np.meshgrid(*np.linspace(x.min(axis=0) - margin, x.max(axis=0) + margin, 300).T)
     regions = model.outputs(np.stack(grid, axis=-1).reshape(-1, 2)) * model.favour
     figure, ax = prepare(ax, "Decision boundary")

@@ -58,10 +58,8 @@ class Examples:
             for k, v in (kinds or {}).items()
             if v == "category"
         ):
-            task, literal = (
-                "classification",
-                [cell for cell in values.dropna().unique() if cell != ""],
-            )
+            task = "classification"
+            literal = [cell for cell in values.dropna().unique() if cell != ""]
         kept = target.is_known(values, literal) & (weights > 0) & ~target.is_total(table)
         if kept.sum() < 4:
             raise DataError(f"{kept.sum()} usable rows are too few to learn from.")

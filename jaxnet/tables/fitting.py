@@ -48,10 +48,8 @@ def fit(
         table, y, task=task, kinds=kinds, class_weight=class_weight, sample_weight=sample_weight
     )
     hidden = [d for d in defs if d.get("type") != "input"]
-    net, classes = (
-        Net(completed(hidden, examples.encoding.defs(), examples.loss_def)),
-        examples.classes,
-    )
+    net = Net(completed(hidden, examples.encoding.defs(), examples.loss_def))
+    classes = examples.classes
     standard = None if classes else Standard.of(examples.y[:, None], np.arange(len(examples.y)))
     steps = Preprocessing(y=standard, classes=classes)
     start = Model(net, net.init(jax.random.key(seed)), net.init_state(), steps)

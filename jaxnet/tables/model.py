@@ -12,6 +12,7 @@ from jaxnet.ensemble import Ensemble
 from jaxnet.errors import DataError, check_int
 from jaxnet.labels import Label
 from jaxnet.layers import Loss
+from jaxnet.model import Model
 from jaxnet.predictor import Predictor, Saved
 from jaxnet.summary import Table
 from jaxnet.tables import target
@@ -40,6 +41,10 @@ class TableModel(Predictor):
     @property
     def classes(self) -> tuple[Label, ...] | None:
         return self.ensemble.classes
+
+    @property
+    def members(self) -> tuple[Model, ...]:
+        return self.ensemble.members
 
     def summary(self) -> Table:
         """What was understood of each column."""

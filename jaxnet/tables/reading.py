@@ -158,7 +158,7 @@ def _below_header(
             if header is not False and _is_header(part.iloc[top:], expected):
                 part, header = part.iloc[top:], True
             elif header is None:
-                header = _is_header(part, expected)
+                header = bool(top) and _is_header(part, expected)
             columns = part.iloc[0].fillna("") if header else range(part.shape[1])
             part = part.iloc[int(header) :]
         if columns is not None:
@@ -179,10 +179,11 @@ def _is_header(part: pd.DataFrame, expected: set[str]) -> bool:
     typed = (cells.look_like_numbers(flat) | cells.look_like_dates(flat)).reshape(sample.shape)
     votes = 0.0
     for i in map(int, np.flatnonzero(known[0])):
-        first, *rest = map(key, sample.iloc[:, i][known[:, i]])
+        is_typed = typed[1:, i].sum() > 0.9 * known[1:, i].sum()
+        first, *rest = map(key, [sample.iat[0, i]] if is_typed else sample.iloc[known[:, i], i])
         if not typed[0, i] and first in expected and first not in rest:
             return True
-        if typed[1:, i].sum() > 0.9 * len(rest):  # Names can be numbers too, such as years.
+        if is_typed:  # Names can be numbers too, such as years.
             votes += -0.01 if typed[0, i] else 1
         elif first in rest:
             votes -= 1

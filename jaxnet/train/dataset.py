@@ -100,10 +100,10 @@ class Dataset:
         Steps past the rows are unset. uint8 inputs are left for the step to scale.
         """
         count = -(-len(self.rows) // batch_size)
-        padded, weights = np.full((count, width), self.rows[-1]), np.zeros((count, width))
-        padded[:, :batch_size].flat[: len(self.rows)] = self.rows
-        weights[:, :batch_size].flat[: len(self.rows)] = self.weights[self.rows]
-        padded, weights = padded.ravel(), weights.ravel().astype(float_type())
+        slots, shares = np.full((count, width), self.rows[-1]), np.zeros((count, width))
+        slots[:, :batch_size].flat[: len(self.rows)] = self.rows
+        shares[:, :batch_size].flat[: len(self.rows)] = self.weights[self.rows]
+        padded, weights = slots.ravel(), shares.ravel().astype(float_type())
         # `take` is the faster, but would first copy all of an array that has gaps.
         x = self.x.take(padded, axis=0) if self.x.flags.c_contiguous else self.x[padded]
         y = steps.targets(take(self.y, padded))

@@ -15,11 +15,12 @@ MARGIN = 0.995
 """A loss must be below this share of a constant guess's to count as better."""
 
 
-def warn_if_no_better(loop: Loop, train: Dataset, rows_seen: int) -> None:
+def warn_if_no_better(loop: Loop, train: Dataset, batch_size: int) -> None:
     """Compares the fit with a constant guess, on a sample of the training rows."""
     loss, steps, run = loop.net.loss_layer, loop.steps, loop.run
     last_loss = run.history["loss"][np.argmin(run.history["val_loss"]) if run.best else -1]
-    affordable = max(FEWEST_ROWS, rows_seen // 16)  # So that the check never slows a fit much.
+    # A short run gets a small sample, so that the check never slows it much.
+    affordable = max(FEWEST_ROWS, int(run.current.step) * batch_size // 16)
     size = min(MOST_ROWS, affordable, block_rows(loss.size), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
     y, weights = steps.targets(take(train.y, rows)), train.weights[rows]
@@ -43,6 +44,6 @@ def warn_if_no_better(loop: Loop, train: Dataset, rows_seen: int) -> None:
     else:
         cause = "Try another learning_rate, and check that the rows of x and y belong together."
     warn(
-        f"The model is no better than a constant guess: its training loss is {ours:.4g}, against "
-        f"{baseline:.4g}. {cause}"
+        f"The model is no better than a constant guess: its final loss on training rows is "
+        f"{ours:.4g}, against {baseline:.4g}. {cause}"
     )

@@ -11,6 +11,7 @@ import numpy as np
 from jaxnet.errors import DefError, DivergenceError, carry
 from jaxnet.model import Model
 from jaxnet.train.checkpoint import Checkpoint
+from jaxnet.train.diagnosis import warn_if_no_better
 from jaxnet.train.loop import Diverged, History, Loop, Run
 from jaxnet.train.prepare import Rows
 from jaxnet.train.progress import Report
@@ -43,6 +44,8 @@ class Epochs:
                 while self.loop.run.epochs < self.count and not self._is_stale():
                     if self._one(report):
                         break
+                if self.loop.devices.is_leader and self.loop.settings.loss is None:
+                    warn_if_no_better(self.loop, self.train.sample, self.batch_size)
             except Diverged as failure:
                 model = self.model(latest=True)
                 raise DivergenceError(failure.args[0], model, model.history) from None

@@ -16,7 +16,6 @@ from jaxnet.targets import ClassWeight
 from jaxnet.train.checkpoint import Checkpoint
 from jaxnet.train.dataset import Dataset
 from jaxnet.train.devices import Devices
-from jaxnet.train.diagnosis import warn_if_no_better
 from jaxnet.train.epochs import Callback, Epochs
 from jaxnet.train.identity import digest, identity
 from jaxnet.train.loop import History, Loop, Run
@@ -120,8 +119,6 @@ def fit(
     rows = len(train.rows) if isinstance(train, Dataset) else None
     with progress_bar(progress if devices.is_leader else False, epochs, rows) as report:
         driver.run(report)
-    if loss is None and devices.is_leader:
-        warn_if_no_better(loop, train.sample, int(loop.run.current.step) * batch_size)
     return driver.model(), loop.run.history
 
 

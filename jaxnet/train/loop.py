@@ -129,10 +129,8 @@ class Loop:
     def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:
         """Trains on the rest of the present epoch, and yields after each chunk."""
         width = batch_size + -batch_size % self.devices.count
-        capacity, read = (
-            data.sample.capacity(batch_size),
-            data.reader(self.run.epochs + 1, self.run.done),
-        )
+        capacity = data.sample.capacity(batch_size)
+        read = data.reader(self.run.epochs + 1, self.run.done)
 
         def gather() -> tuple[Batches, np.ndarray] | None:
             """The next chunk on the devices, and the weights of its steps."""

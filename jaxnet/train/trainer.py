@@ -149,15 +149,12 @@ class Trainer:
                 alone, or a number for output 0 alone.
 
         Returns:
-            fwd_time and bwd_time, with any update, in milliseconds;
-            cost_loss, and softmax_loss as its older name;
-            l1_decay_loss and l2_decay_loss, which are 0 without an update; and their sum, loss.
+            fwd_time, and bwd_time with any update, in milliseconds; cost_loss, and softmax_loss as
+            its older name; l1_decay_loss and l2_decay_loss, 0 without an update; their sum, loss.
         """
         steps, x, y = self._checked(x, y)
-        rows, seen = (
-            (self._rows + 1) * (self._rows + 1 < self._options["batch_size"]),
-            self._seen + 1,
-        )
+        seen = self._seen + 1
+        rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
 
         start = time.perf_counter()

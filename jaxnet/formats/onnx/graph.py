@@ -1,11 +1,17 @@
 """A short way to write an ONNX graph."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
-import onnx
 
-FLOAT, DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+if TYPE_CHECKING:
+    import onnx as onnx
+else:  # It is an extra, so it is missed only when it is used.
+    onnx = lazy_loader.load("onnx")
+
+FLOAT, UINT8, INT64, STRING, DOUBLE = 1, 2, 7, 8, 11
+"""ONNX's numbers for these types."""
 
 
 class Graph:

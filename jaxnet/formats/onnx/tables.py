@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxnet.formats.onnx.graph import DOUBLE, FLOAT, Graph
+from jaxnet.predictor import inside
 from jaxnet.tables import Encoding
 from jaxnet.tables.columns import BOUND, Scale
 
@@ -13,7 +14,7 @@ DATE_PARTS = ("days since 1970", "month from 1", "weekday from Monday as 0", "ho
 
 def table_inputs(model: Any, table: Any) -> np.ndarray:
     """The float64 array that an exported table model takes for these rows."""
-    encoding: Encoding = getattr(model, "model_", model).encoding
+    encoding: Encoding = inside(model).encoding
     pairs = zip(encoding.used, encoding.select(encoding.read(table)), strict=True)
     return np.stack(
         [series for column, values in pairs for series in column.raw(values)], 1
