@@ -36,15 +36,12 @@ TREES = ["lgbm", "xgboost", "xgb_limitdepth", "rf", "extra_tree"]
 
 OTHERS = {
     "hastie": (lambda: datasets.make_hastie_10_2(4000, random_state=0), C),
-    "clusters": (
-        lambda: datasets.make_classification(2000, 40, n_informative=8, random_state=0),
-        C,
-    ),
     "digits": (lambda: datasets.load_digits(return_X_y=True), C),
+    "moons": (lambda: datasets.make_moons(1000, noise=0.3, random_state=0), C),
     "diabetes": (lambda: datasets.load_diabetes(return_X_y=True), R),
     "friedman": (lambda: datasets.make_friedman1(3000, 15, noise=1, random_state=0), R),
 }
-"""Tables that played no part in choosing MagicNet's defaults."""
+"""The last three played no part in choosing MagicNet's defaults."""
 
 
 def split(name: str, seed: int) -> tuple[str, list[Any]]:

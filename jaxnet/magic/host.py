@@ -73,7 +73,7 @@ class Host:
 
     def net_of(self, candidate: Candidate) -> Net:
         """The ordinary net that the host acts as."""
-        first = self.examples.encoding.defs(candidate.frequency)
+        first = self.examples.encoding.defs(candidate.frequency or None)
         return Net([*first, *candidate.hidden, self.examples.loss_def])
 
     def settings(self, candidate: Candidate) -> Settings:
@@ -85,7 +85,11 @@ class Host:
         current = first_state(self.net, self.settings(candidate), seed)
         params = jax.tree.map(np.array, current.params)
         if "frequency" in params.get("columns1", {}):
-            params["columns1"]["frequency"] *= candidate.frequency
+            waves = params["columns1"]
+            waves["frequency"] *= candidate.frequency
+            if not candidate.frequency:  # It goes without waves.
+                first, count = len(waves["scale"]), waves["mix"][:, 0].size
+                waves["mix"][:] = params[self.slots[0]]["w"][first : first + count] = 0
         width = candidate.neurons
         for name in self.slots:
             params[name]["w"][:, width:] = 0

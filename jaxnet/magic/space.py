@@ -41,11 +41,13 @@ class Candidate:
 USUAL = {"depth": 3, "neurons": 128, "method": "adam", "momentum": 0.9}
 PROVEN_KEYS = ("activation", "frequency", "drop_prob", "learning_rate", "l2_decay", "epochs")
 PROVEN = [
-    ("silu", 0.1, 0.1, 0.01, 0.001, 0.125),
+    ("silu", 0.0, 0.1, 0.01, 0.03, 0.125),
     ("silu", 4.0, 0.1, 0.02, 0.001, 0.5),
     ("silu", 0.1, 0.1, 0.01, 0.001, 0.5),
+    ("silu", 0.0, 0.0, 0.01, 0.3, 0.25),
     ("silu", 1.0, 0.15, 0.02, 0.003, 0.5),
-    ("relu", 0.05, 0.3, 0.003, 0.003, 0.25),
+    ("silu", 0.05, 0.3, 0.005, 0.1, 0.25),
+    ("relu", 0.0, 0.3, 0.003, 0.003, 0.25),
     ("silu", 1.0, 0.15, 0.01, 0.0001, 0.5),
     ("silu", 2.0, 0.25, 0.003, 0.01, 0.15),
     ("silu", 0.1, 0.0, 0.01, 0.001, 0.5),
@@ -66,11 +68,11 @@ class Space:
     neurons: tuple[int, int] = (64, 128)
     activation: tuple[str, ...] = ("silu", "relu", "tanh")
     drop_prob: tuple[float, float] = (0.0, 0.35)
-    frequency: tuple[float, float] = (0.05, 6.0)
+    frequency: tuple[float, float] = (0.0, 6.0)
     method: tuple[str, ...] = METHODS
     learning_rate: tuple[float, float] = (0.003, 0.025)
     momentum: tuple[float, float] = (0.8, 0.95)
-    l2_decay: tuple[float, float] = (1e-4, 0.05)
+    l2_decay: tuple[float, float] = (1e-4, 0.3)
 
     @classmethod
     def of(cls, given: Mapping[str, Any], rows: int) -> Self:
@@ -123,6 +125,8 @@ def _draw(name: str, span: Any, rng: np.random.Generator, chosen: Mapping[str, A
     if name in ("depth", "neurons"):  # Few sizes, as each one compiles when the ensemble predicts.
         sizes = range(low, high + 1) if name == "depth" else np.geomspace(low, high, 3).round()
         value = sizes[int(share**0.5 * len(sizes))]
+    elif name == "frequency":  # Mostly low, and now and then 0, which means no waves.
+        value = low + round(share**3, 2) * (high - low)
     elif low == 0 or name == "momentum":
         value = low + share * (high - low)
     else:

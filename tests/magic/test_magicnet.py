@@ -47,7 +47,14 @@ def test_a_file_and_a_pickle_hold_it_all(magic, tmp_path):
 def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
     search = magic._search
     host, x, y = search.bench.host, *(a[:32] for a in search.bench.data[:2])
-    changes = {"method": method, "depth": 1, "neurons": 8, "drop_prob": 0, "activation": "tanh"}
+    changes = {
+        "method": method,
+        "depth": 1,
+        "neurons": 8,
+        "drop_prob": 0,
+        "activation": "tanh",
+        "frequency": 1,
+    }
     one = replace(search.space.candidate(0, 0), **changes)
     options = {"adam": (one.momentum, BETA2), "nesterov": (one.momentum,), "windowgrad": (BETA2,)}
     optimizer = jaxnet.optim.METHODS[method](one.learning_rate, *options[method])
@@ -58,6 +65,11 @@ def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
         hosted, _ = step(host.net, host.settings(one), hosted, x, y)
         alone, _ = step(net, settings, alone, x, y)
     assert_close(host.extract(net, hosted.params), alone.params, 1e-4)
+
+
+def test_a_candidate_without_waves_never_grows_any(magic):
+    plain = next(trial for trial in magic._search.trials if trial.candidate.frequency == 0)
+    assert not np.any([params["columns1"]["mix"] for params in plain.params])
 
 
 def test_ctrl_c_leaves_the_best_ensemble_so_far():
