@@ -87,7 +87,7 @@ def test_ctrl_c_leaves_the_best_ensemble_so_far():
 @pytest.mark.filterwarnings("ignore:The model is no better")
 def test_a_candidate_that_diverges_is_recorded_and_dropped():
     space = QUICK["space"] | {"method": "nesterov", "learning_rate": (0.01, 1e12)}
-    magic = MagicNet(**QUICK | {"candidates": 12, "space": space}).fit(shop(), "verdict")
+    magic = MagicNet(**QUICK | {"candidates": 20, "space": space}).fit(shop(), "verdict")
     diverged = magic.leaderboard_.query("diverged")
     assert len(diverged) > 0 == diverged["share"].sum()
     assert np.isfinite(magic.predict_proba(NEW)).all()
