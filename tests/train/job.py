@@ -1,6 +1,7 @@
 """A run for other tests to start, share out and kill: job.py FOLDER EPOCHS DEVICES [PORT INDEX]."""
 
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -12,6 +13,7 @@ import jaxnet
 from jaxnet.train import checkpoint, loop
 from tests.support.nets import conv, fc, inputs, pool, softmax
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
 folder, epochs, devices, *cluster = Path(sys.argv[1]), *map(int, sys.argv[2:])
 jax.config.update("jax_num_cpu_devices", devices)
 if cluster:
