@@ -58,9 +58,14 @@ def cut(x: Array, size: Shape, dy: Array, dx: Array, flip: Array) -> Array:
     return along(along(x, rows, 1), columns, 2)
 
 
+def centre_corner(size: Shape, shape: Shape) -> np.ndarray:
+    """The top and left of a middle part of `shape`, in an image of that height and width."""
+    return np.asarray(np.subtract(size, shape[:2]) // 2)
+
+
 def centre(x: np.ndarray, shape: Shape) -> np.ndarray:
     """The middle of each image, as a view of `shape`. Other examples pass as they are."""
     if x.shape[1:] == shape:
         return x
-    top, left = np.subtract(x.shape[1:3], shape[:2]) // 2
+    top, left = centre_corner(x.shape[1:3], shape)
     return x[:, top : top + shape[0], left : left + shape[1]]

@@ -70,10 +70,15 @@ def unparse(nodes: Sequence[Node], *, defaults: bool = False) -> list[Def]:
     return defs
 
 
-def completed(defs: Sequence[Mapping[str, Any]], first: list[Def], loss: Def) -> list[Any]:
-    """`defs` with what the data implies: `first` if it has no input, and the `loss` or its size."""
+def check_dicts(defs: object) -> None:
+    """Raises `DefError` unless `defs`, which may still lack layers, is a list of dicts."""
     if not isinstance(defs, list | tuple) or not all(isinstance(d, Mapping) for d in defs):
         raise DefError(f"defs must be a list of dicts, one for each layer, got {defs!r:.60}.")
+
+
+def completed(defs: Sequence[Mapping[str, Any]], first: list[Def], loss: Def) -> list[Any]:
+    """`defs` with what the data implies: `first` if it has no input, and the `loss` or its size."""
+    check_dicts(defs)
     whole = [*defs] if defs and defs[0].get("type") == Input.type else [*first, *defs]
     if whole[-1].get("type") not in types_of(Loss):
         return [*whole, loss]

@@ -99,6 +99,11 @@ def check_int(name: str, got: object, low: int = 1, high: int = 2**31 - 1) -> No
         raise DefError(f"{name} must be at most {high:,}, got {got!r}.")
 
 
+def check_seed(got: object) -> None:
+    """Raises `DefError` unless `got` fits the 32 bits of a seed."""
+    check_int("seed", got, 0, 2**32 - 1)
+
+
 def check_number(name: str, got: Any, low: float = -math.inf, below: float = math.inf) -> None:
     """Raises `DefError` unless `got` is a finite number with ``low <= got < below``."""
     is_number = isinstance(got, numbers.Real) and not isinstance(got, bool)

@@ -28,8 +28,7 @@ def constant_guess(loss: Loss, y: Targets, weights: np.ndarray) -> np.ndarray:
     """``(1, n)``: the logits of a model that ignores its input and outputs the mean target."""
     if isinstance(y, Mapping):
         totals = np.bincount(y["dim"], weights * y["val"][:, 0], loss.size)
-        counts = np.bincount(y["dim"], weights, loss.size)
-        mean = totals / np.where(counts > 0, counts, 1)
+        mean = _ratio(totals, np.bincount(y["dim"], weights, loss.size))
     elif y.ndim == 1:
         mean = np.bincount(y, weights, loss.size) / weights.sum()
     else:

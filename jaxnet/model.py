@@ -14,7 +14,7 @@ from jax import Array
 from jaxnet import surgery
 from jaxnet.blocks import block_rows, bucket, compiled, float_type, on_padded, slices
 from jaxnet.defs import unparse
-from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
+from jaxnet.errors import DataError, DefError, check_number, check_positive, check_seed
 from jaxnet.forward import Params, State
 from jaxnet.labels import Label
 from jaxnet.layers import REGISTRY, Loss
@@ -96,7 +96,7 @@ class Model(Predictor):
 
         They follow the layer named `after`; by default they replace the loss and its fc layer.
         """
-        check_int("seed", seed, 0, 2**32 - 1)
+        check_seed(seed)
         net, kept = surgery.with_head(self.net, defs, after)
         params, state = (
             fresh | {name: old[name] for name in kept & old.keys()}

@@ -157,10 +157,11 @@ class Preprocessing:
         ends = sorted([offset, offset + 255 * scale])
         slack = 4 * (ends[1] - ends[0])  # Leaves room for noise and other augmentation.
         low, high = (0.0, 255.0) if x.dtype.kind in "iu" else (ends[0] - slack, ends[1] + slack)
-        lacks_offset = x.dtype.kind == "f" and x.min() >= 0 and ends[1] + 0.25 < x.max() <= 1
-        if x.min() < low or x.max() > high or (lacks_offset and offset < 0):
+        least, most = x.min(), x.max()
+        lacks_offset = x.dtype.kind == "f" and least >= 0 and ends[1] + 0.25 < most <= 1
+        if least < low or most > high or (lacks_offset and offset < 0):
             raise DataError(
-                f"x is {x.dtype} from {x.min():g} to {x.max():g}, but this model takes whole "
+                f"x is {x.dtype} from {least:g} to {most:g}, but this model takes whole "
                 f"numbers from 0 to 255, or floats already scaled to [{ends[0]:g}, {ends[1]:g}]. "
                 "For raw pixels, pass x.astype('uint8')."
             )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from jaxnet.errors import DefError, check_int, check_number, check_positive
@@ -28,6 +29,11 @@ class LocalResponseNorm(Layer):
         check_int("n", self.n)
         check_number("alpha", self.alpha, 0)
         check_number("beta", self.beta)
+
+    def neighbours(self, depth: int) -> np.ndarray:
+        """``(depth, depth)``: which channels enter each channel's sum."""
+        channels = np.arange(depth)
+        return np.abs(channels[:, None] - channels) <= self.n // 2
 
     def apply(self, params: Arrays, x: Array) -> Array:
         depth, axis = x.shape[-1], x.ndim - 1

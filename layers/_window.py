@@ -28,6 +28,10 @@ class Slide(NamedTuple):
         """The number of places where the window fits: the output's length."""
         return (self.padded - self.window) // self.stride + 1
 
+    def least_after(self, stops: int) -> int:
+        """The narrowest margin `after` that leaves room for so many `stops`."""
+        return max(0, (stops - 1) * self.stride + self.window - self.length - self.before)
+
     def pad(self, x: Array, axis: int, fill: float = 0) -> Array:
         margins = [(self.before, self.after) if a == axis else (0, 0) for a in range(x.ndim)]
         return jnp.pad(x, margins, constant_values=fill)

@@ -11,6 +11,7 @@ import jaxnet
 from jaxnet import storage
 from jaxnet.cli import files
 from jaxnet.errors import DefError
+from jaxnet.predictor import inside
 from jaxnet.summary import of_parts, of_scores
 
 Pixels = tuple[float, float] | None
@@ -21,7 +22,7 @@ def evaluate(
 ) -> None:
     loaded = files.open_model(model, pixels)
     x, y = files.labelled(loaded, data, target, options)
-    scores, classes = loaded.evaluate(x, y), (files.table_model(loaded) or loaded).classes
+    scores, classes = loaded.evaluate(x, y), inside(loaded).classes
     if as_json:
         click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
         return
@@ -33,7 +34,7 @@ def evaluate(
 def summary(model: str) -> None:
     loaded = files.open_model(model)
     click.echo(loaded.summary())
-    if classes := (files.table_model(loaded) or loaded).classes:
+    if classes := inside(loaded).classes:
         click.echo(f"Classes: {', '.join(map(repr, classes))}")
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxnet import storage, tables
 from jaxnet.cli import files
 from jaxnet.errors import DataError, DefError
+from jaxnet.predictor import inside
 from jaxnet.tables import reading
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -29,7 +30,7 @@ def predict(
     if output:
         files.check_output(output, (".csv", ".txt"), model, *data)
     loaded = files.open_model(model, pixels)
-    whole = files.table_model(loaded) or loaded
+    whole = inside(loaded)
     if proba and not whole.loss_layer.gives_probabilities:
         raise DefError(f"--proba needs probabilities, and {model} ends in {whole.loss_layer.type}.")
     with storage.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:

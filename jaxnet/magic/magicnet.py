@@ -16,7 +16,7 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from tqdm import tqdm
 
 from jaxnet import storage
-from jaxnet.errors import DefError, check_choice, check_int, check_positive, warn
+from jaxnet.errors import DefError, check_choice, check_int, check_positive, check_seed, warn
 from jaxnet.magic import folds as folding
 from jaxnet.magic import selection
 from jaxnet.magic.host import Host
@@ -94,7 +94,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             sample_weight: How much each row counts.
         """
         budget = _budget(self.time_limit, self.candidates)
-        check_int("seed", self.seed, 0, 2**32 - 1)
+        check_seed(self.seed)
         check_int("ensemble_size", self.ensemble_size, high=1000)
         if self.folds is not None and not hasattr(self.folds, "get_n_splits"):
             check_int("folds", self.folds, 2, 1000)
@@ -158,10 +158,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             raise DefError("every candidate diverged. Search lower learning rates.")
         judge, recipe = bench.judge, search.recipe(self.ensemble_size)
         shares = {trial.index: count / self.ensemble_size for trial, count in recipe.members}
-        ranked = sorted(
-            search.trials,
-            key=lambda t: (judge.badness(t.scores[-1]) if t.scores else math.inf, t.index),
-        )
+        ranked = selection.ranked(search.trials, judge, -1)
         self.model_ = search.model(recipe)
         self.leaderboard_ = pd.DataFrame(
             [_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked]

@@ -33,10 +33,16 @@ class Recipe(NamedTuple):
         return np.asarray(sum(each) / sum(n for _, n in self.members))
 
 
+def ranked(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
+    """From best to worst on one view of the judged rows. Those that diverged come last."""
+    return sorted(
+        trials, key=lambda t: (judge.badness(t.scores[view]) if t.scores else np.inf, t.index)
+    )
+
+
 def shortlist(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
     """The best trials on one view of the judged rows."""
-    finite = [trial for trial in trials if trial.scores]
-    return sorted(finite, key=lambda t: (judge.badness(t.scores[view]), t.index))[:SHORTLIST]
+    return ranked([trial for trial in trials if trial.scores], judge, view)[:SHORTLIST]
 
 
 def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -> Recipe:
@@ -49,8 +55,8 @@ def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -
     picks: Counter[int] = Counter()
     total = np.zeros_like(evidence[0])
     for count in range(1, size + 1):
-        best = int(judge.loss((total + evidence) / count).argmin())
-        best = count - 1 if count <= min(size, len(trials)) / 4 + 0.5 else best
+        is_hedge = count <= min(size, len(trials)) / 4 + 0.5
+        best = count - 1 if is_hedge else int(judge.loss((total + evidence) / count).argmin())
         total += evidence[best]
         picks[best] += 1
     recipe = Recipe([(trials[i], n) for i, n in picks.most_common()])

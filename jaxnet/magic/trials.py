@@ -19,7 +19,7 @@ from jaxnet.magic.judge import Judge
 from jaxnet.magic.pace import Pace
 from jaxnet.magic.space import Candidate
 from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing, Standard
+from jaxnet.preprocessing import Preprocessing
 from jaxnet.train.pure import Settings, TrainState, step
 
 CHECKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
@@ -102,9 +102,8 @@ class Bench:
         self.views = [parts != part for part in np.unique(parts)] + [parts >= 0]
         """The judged rows without each part in turn, and last all of them."""
 
-        y, self.standard = examples.y, None
-        if not examples.classes:
-            self.standard = Standard.of(y[:, None], np.arange(len(y)))
+        y, self.standard = examples.y, examples.target_standard()
+        if self.standard:
             y = self.standard.apply(y[:, None]).astype(np.float32)
         rows = np.arange(1 << (len(y) - 1).bit_length() if len(y) < 2**16 else len(y)) % len(y)
         self.data = jax.device_put(take((examples.x, y, examples.weights.astype(np.float32)), rows))

@@ -57,7 +57,10 @@ def look_like_numbers(cells: pd.Series) -> np.ndarray:
 
 def decimal_mark(cells: pd.Series) -> str | None:
     """The mark under which more of `text` are numbers. 1,234 alone does not tell."""
-    bare = _bare(cells)
+    return _likelier_mark(_bare(cells))
+
+
+def _likelier_mark(bare: pd.Series) -> str | None:
     points, commas = _fitting(bare, ".").sum(), _fitting(bare, ",").sum()
     return None if points == commas else "." if points > commas else ","
 
@@ -77,7 +80,8 @@ def numbers(values: pd.Series) -> np.ndarray:
             with suppress(pa.ArrowInvalid):
                 return np.asarray(pa.array(tidy(values)).cast(pa.float64()), float)
     cells = text(values)
-    bare, mark = _bare(cells), decimal_mark(cells) or usual
+    bare = _bare(cells)
+    mark = _likelier_mark(bare) or usual
     if mark in (None, DOUBTFUL):
         signs = bare.str.contains("[.,]" if mark else ",").to_numpy(bool, na_value=False)
         if len(unclear := bare[signs & _fitting(bare, ",") & _fitting(bare, ".")]):

@@ -10,6 +10,7 @@ import pandas as pd
 from jaxnet import labels
 from jaxnet.defs import Def
 from jaxnet.errors import DataError
+from jaxnet.preprocessing import Standard
 from jaxnet.tables import cells, reading, target
 from jaxnet.tables.encoding import Encoding
 from jaxnet.targets import as_class_weights, as_sample_weights
@@ -80,6 +81,10 @@ class Examples:
         target.warn_of_leaks(encoding, x, y, bool(classes))
         others = {k: series[kept] for k, (series, _) in named.items()}
         return cls(encoding, classes, x, y, weights / weights.mean(), others)
+
+    def target_standard(self) -> Standard | None:
+        """What standardizes `y`, if it holds values."""
+        return None if self.classes else Standard.of(self.y[:, None], np.arange(len(self.y)))
 
     @property
     def loss_def(self) -> Def:

@@ -7,12 +7,12 @@ import jax
 import numpy as np
 
 from jaxnet import train
-from jaxnet.defs import completed
+from jaxnet.defs import check_dicts, completed
 from jaxnet.ensemble import Ensemble
-from jaxnet.errors import DefError, check_int
+from jaxnet.errors import check_seed
 from jaxnet.model import Model
 from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing, Standard
+from jaxnet.preprocessing import Preprocessing
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.model import TableModel
 
@@ -40,9 +40,8 @@ def fit(
 
     The encoded columns take the place of any input def, and the loss may be left out.
     """
-    check_int("seed", seed, 0, 2**32 - 1)
-    if not isinstance(defs, list | tuple) or not all(isinstance(d, Mapping) for d in defs):
-        raise DefError(f"defs must be a list of dicts, one for each layer, got {defs!r:.60}.")
+    check_seed(seed)
+    check_dicts(defs)
     task = TASKS.get(str(defs[-1].get("type")), task) if defs and task == "auto" else task
     examples = Examples.of(
         table, y, task=task, kinds=kinds, class_weight=class_weight, sample_weight=sample_weight
@@ -50,8 +49,7 @@ def fit(
     hidden = [d for d in defs if d.get("type") != "input"]
     net = Net(completed(hidden, examples.encoding.defs(), examples.loss_def))
     classes = examples.classes
-    standard = None if classes else Standard.of(examples.y[:, None], np.arange(len(examples.y)))
-    steps = Preprocessing(y=standard, classes=classes)
+    steps = Preprocessing(y=examples.target_standard(), classes=classes)
     start = Model(net, net.init(jax.random.key(seed)), net.init_state(), steps)
     targets = np.array(classes)[examples.y] if classes else examples.y
     try:

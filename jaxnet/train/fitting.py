@@ -7,7 +7,7 @@ from typing import Any
 
 from jax.sharding import Mesh
 
-from jaxnet.errors import DefError, check_choice, check_int
+from jaxnet.errors import DefError, check_choice, check_int, check_seed
 from jaxnet.labels import Label
 from jaxnet.model import Model
 from jaxnet.net import Net
@@ -93,7 +93,7 @@ def fit(
     check_int("epochs", epochs)
     check_int("batch_size", 1 if batch_size is None else batch_size)
     check_int("patience", patience or 0, 0)
-    check_int("seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     if callback is not None and not callable(callback):
         raise DefError(f"callback must be a function of a model and a history, got {callback!r}.")
     net, devices = net_of(net_or_model), Devices(mesh)
@@ -113,7 +113,8 @@ def fit(
         if checkpoint is not None:
             saver = Checkpoint(checkpoint, same, devices.is_leader)
             run = saver.resume(run, epochs)
-        _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current)})
+        if devices.spans_processes:
+            _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current)})
     loop = Loop(net, settings, steps, run, devices)
     driver = Epochs(loop, train, held, batch_size, epochs, patience, callback, saver)
     rows = len(train.rows) if isinstance(train, Dataset) else None

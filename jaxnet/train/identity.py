@@ -16,7 +16,6 @@ from jaxnet.model import Model
 from jaxnet.optim import Method
 from jaxnet.train.dataset import Dataset
 from jaxnet.train.prepare import Preparation, Rows
-from jaxnet.train.start import net_of
 
 
 def identity(how: Preparation, train: Rows, held: Rows | None, **others: Any) -> dict[str, Any]:
@@ -29,7 +28,7 @@ def identity(how: Preparation, train: Rows, held: Rows | None, **others: Any) ->
     found = {name: _describe(name, value) for name, value in given.items()}
     weights = digest(start.to_saved()[1]) if isinstance(start, Model) else "random"
     data = {"training data": _contents(train), "validation data": held and _contents(held)}
-    whole = {"net": net_of(start).defs, **found, "starting model": weights, **data}
+    whole = {"net": how.net.defs, **found, "starting model": weights, **data}
     as_saved: dict[str, Any] = json.loads(json.dumps(whole))
     return as_saved
 

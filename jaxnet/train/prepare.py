@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,10 @@ class Preparation:
     shuffle: bool
     seed: int
 
+    @cached_property
+    def net(self) -> Net:
+        return net_of(self.start)
+
     def run(self, x: Any, y: Any, weights: Any) -> tuple[Preprocessing, Rows, Rows | None]:
         """The preprocessing, and the two sets. What is measured comes from training rows only."""
         check_flag("standardize", self.standardize)
@@ -61,7 +66,7 @@ class Preparation:
         return self._measured(steps, train.sample), train, held
 
     def _first_steps(self, x: Any, is_all: bool) -> Preprocessing:
-        net, old = net_of(self.start), getattr(self.start, "preprocessing", None)
+        net, old = self.net, getattr(self.start, "preprocessing", None)
         size = _uncropped_size(self.settings.augment, net.in_shape, x) or (old and old.size)
         whole = Preprocessing(size=size).whole_shape(net.in_shape)
         steps = old or Preprocessing.default_for(x, whole, is_all=is_all)
@@ -76,10 +81,9 @@ class Preparation:
         return replace(steps, classes=steps.classes or classes)
 
     def _check(self, steps: Preprocessing, *batch: Any) -> Dataset:
-        net = net_of(self.start)
-        data = Dataset.check(net, steps, self.settings.loss is not None, *batch)
+        data = Dataset.check(self.net, steps, self.settings.loss is not None, *batch)
         is_cropped_later = getattr(self.settings.augment, "crop", None)
-        return data if is_cropped_later else replace(data, x=centre(data.x, net.in_shape))
+        return data if is_cropped_later else replace(data, x=centre(data.x, self.net.in_shape))
 
     def _stream(self, steps: Preprocessing, source: Any) -> Stream:
         return Stream(source, lambda *batch: self._check(steps, *batch))
@@ -103,7 +107,7 @@ class Preparation:
         if self.class_weight is None:
             return None
         y = train.y[train.rows] if has_labels(train.y) else train.y
-        size, weights = net_of(self.start).loss_layer.size, train.weights[train.rows]
+        size, weights = self.net.loss_layer.size, train.weights[train.rows]
         return as_class_weights(self.class_weight, y, weights, size, steps.classes)
 
     def _weighted(self, rows: Rows, by_class: np.ndarray | None) -> Rows:
@@ -119,7 +123,7 @@ class Preparation:
         return Stream(rows.source, check)
 
     def _measured(self, steps: Preprocessing, train: Dataset) -> Preprocessing:
-        loss = net_of(self.start).loss_layer
+        loss = self.net.loss_layer
         values = train.y["val"] if isinstance(train.y, Mapping) else train.y
         if self.standardize and steps.x is None:
             if isinstance(self.start, Model):

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnet.errors import DefError, check_int
+from jaxnet.errors import DefError, check_seed
 from jaxnet.layers import BatchNorm
 from jaxnet.model import Model
 from jaxnet.net import Net
@@ -43,7 +43,7 @@ def check_batch_size(net: Net, batch_size: int) -> None:
 
 def first_state(start: Net | Model, settings: Settings, seed: int) -> TrainState:
     """Leaves a given model as it is, and takes its arrays in JAX's present float type."""
-    check_int("seed", seed, 0, 2**32 - 1)
+    check_seed(seed)
     arrays: tuple[Any, ...] = ()
     if isinstance(start, Model):
         copy = Model(start.net, start.params, start.state)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxnet.layers._base import Arrays, Layer
@@ -19,10 +18,10 @@ class TunedLocalResponseNorm(Layer):
     norm: LocalResponseNorm
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        norm, channels = self.norm, np.arange(x.shape[-1])
-        if len(channels) > MOST_CHANNELS:
+        norm, depth = self.norm, x.shape[-1]
+        if depth > MOST_CHANNELS:
             return norm.apply(params, x)
         x = jnp.moveaxis(x, 0, -2)  # The layout of the convolutions around it.
-        near = jnp.asarray(np.abs(channels[:, None] - channels) <= norm.n // 2, x.dtype)
+        near = jnp.asarray(norm.neighbours(depth), x.dtype)
         base = norm.k + norm.alpha / norm.n * (x * x @ near)
         return jnp.moveaxis(x * jnp.exp(-norm.beta * jnp.log(base)), -2, 0)

@@ -88,8 +88,8 @@ def _padding(layer: Json, previous: Json) -> int | list[int]:
         window, stride = _count(layer, key), _count(layer, "stride")
         # Before `pad` existed, in early 2014, windows were centred.
         before = after = _count(layer, "pad", 0) if "pad" in layer else window // 2
-        if Slide(length, window, stride, before, after).stops != stops:
-            after = max(0, (stops - 1) * stride + window - length - before)
+        if (slide := Slide(length, window, stride, before, after)).stops != stops:
+            after = slide.least_after(stops)
         margins += [before, after]
     return margins[0] if len(set(margins)) == 1 else margins
 

@@ -47,8 +47,7 @@ def convert(g: Graph, node: Node, p: Arrays, x: str) -> str:
             op = "ReduceMean" if layer.type == "global_avgpool" else "ReduceMax"
             return g(op, g.reshape(x, *volume(node.in_shape)), axes=[1, 2], keepdims=0)
         case "lrn":  # ONNX's own LRN has other rules for an even n.
-            channels = np.arange(node.in_shape[-1])
-            near = np.abs(channels[:, None] - channels) <= layer.n // 2
+            near = layer.neighbours(node.in_shape[-1])
             energy = g("MatMul", g("Mul", x, x), near * (layer.alpha / layer.n))
             return g("Mul", x, g("Pow", g("Add", energy, float(layer.k)), -float(layer.beta)))
         case "batchnorm":
@@ -65,7 +64,7 @@ def _window(g: Graph, node: Node, p: Arrays, x: str) -> str:
     layer: Any = node.layer
     slides = layer.slides(node.in_shape)
     # Runtimes refuse a margin that is wider than any window reaches.
-    after = [max(0, (s.stops - 1) * s.stride + s.window - s.length - s.before) for s in slides]
+    after = [s.least_after(s.stops) for s in slides]
     weights = [p["w"].transpose(3, 2, 0, 1), *[p[n] for n in p if n == "b"]] if p else []
     y = g(
         WINDOWS[layer.type],

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxnet import storage
+from jaxnet.augment import centre_corner
 from jaxnet.errors import DefError
 from jaxnet.formats.onnx import layers, tables
 from jaxnet.formats.onnx.graph import DOUBLE, FLOAT, INT64, STRING, UINT8, Graph, onnx
@@ -59,7 +60,7 @@ def _input(g: Graph, whole: Predictor) -> tuple[str, int, Shape]:
         scale, offset = map(float, steps.pixels)
         x = g("Add", g("Mul", g("Cast", x, to=FLOAT), scale), offset)
     if steps.size:
-        corner = np.subtract(steps.size, shape[:2]) // 2
+        corner = centre_corner(steps.size, shape)
         x = g("Slice", x, corner, corner + shape[:2], [1, 2])
     return x, UINT8 if steps.pixels else FLOAT, steps.whole_shape(shape)
 
