@@ -14,9 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxnet.defs import Def, completed
 from jaxnet.errors import DataError
+from jaxnet.labels import as_classes
 from jaxnet.net import Net
 from jaxnet.targets import as_sample_weights
 from jaxnet.train import fit
+from jaxnet.train.options import is_full_batch
 
 FLOATS = [np.float64, np.float32]
 
@@ -54,7 +56,10 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
     standardize: bool = True
     random_state: Any = 0
 
-    def _fit(self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def) -> Self:
+    def _fit(
+        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def, classes: Any = None
+    ) -> Self:
+        """With `classes`, `y` holds places in it."""
         # As scikit-learn has it, the order of rows is immaterial and a weight of 2 means twice.
         rng = np.random.default_rng(0)
         keys = [
@@ -75,12 +80,14 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(self.method, str):
             names += ["learning_rate", "momentum"]
         options = {name: getattr(self, name) for name in names}
-        if self.method not in ("lbfgs", "rprop"):
+        if not is_full_batch(self.method):
             options["batch_size"] = self.batch_size
         if self.patience is not None and self.validation is None:
             options["validation"] = 0.1
         seed = int(check_random_state(self.random_state).randint(2**31))
         net = Net(self._defs(x.shape[1], loss))
+        if classes:
+            options["classes"], y = classes, np.array(classes)[y]
         self.model_, self.history_ = fit(
             net, x[rows], y[rows], sample_weight=weights[rows], seed=seed, progress=False, **options
         )
@@ -122,12 +129,11 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
         weights = as_sample_weights(sample_weight, len(x))
         if self.class_weight is not None:
             weights = weights * compute_sample_weight(self.class_weight, y)
-        return self._fit(
-            x, indices, weights, {"type": "softmax", "num_classes": len(self.classes_)}
-        )
+        loss = {"type": "softmax", "num_classes": (size := len(self.classes_))}
+        return self._fit(x, indices, weights, loss, as_classes(self.classes_, size))
 
     def predict(self, X: Any) -> np.ndarray:
-        chosen = self._outputs(X, "predict")
+        chosen = self._outputs(X, "outputs").argmax(axis=1)
         return np.asarray(self.classes_[chosen])
 
     def predict_proba(self, X: Any) -> np.ndarray:
