@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet.errors import DefError, check_int, check_number
-from jaxnet.layers._base import Arrays, Layer, Shape, register
+from jaxnet.layers._base import Arrays, Decay, Layer, Shape, register
 
 WAVES, MIXTURES = 8, 4
 
@@ -25,7 +25,8 @@ class Columns(Layer):
     """Spreads a row of numbers and category codes out, so that fc layers can tell values apart.
 
     The output is each number times a learned `scale`; then four learned mixtures of eight waves
-    for each embedded number; then each code as a one-hot vector.
+    for each embedded number; then each code as a one-hot vector. L1 decay acts on the scales and
+    the mixtures, and so switches off what does not help.
 
     Attributes:
         embedded: How many of the first inputs get waves.
@@ -65,6 +66,9 @@ class Columns(Layer):
                 "mix": jnp.stack(mix) / WAVES**0.5,
             }
         return params
+
+    def decay(self, name: str) -> Decay:
+        return Decay(float(name in ("scale", "mix")), 0.0)
 
     def apply(self, params: Arrays, x: Array) -> Array:
         numbers = x.shape[1] - len(self.levels)

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet import optim
+from jaxnet.defs import Def
 from jaxnet.layers import REGISTRY, Arrays, Context, Dense, Shape, drop, register
 from jaxnet.magic.space import ACTIVATIONS, METHODS, Candidate, Space
 from jaxnet.net import Net
@@ -68,18 +69,22 @@ class Host:
     def __init__(self, examples: Examples, space: Space) -> None:
         self.examples, self.batch_size = examples, space.batch_size[1]
         slots = [{"type": Slot.type, "num_neurons": space.neurons[1]}] * space.depth[1]
-        self.net = Net([*examples.encoding.defs(frequency=1), *slots, examples.loss_def])
+        self.net = self._net(slots, frequency=1)
         self.slots = [node.name for node in self.net.nodes if isinstance(node.layer, Slot)]
 
     def net_of(self, candidate: Candidate) -> Net:
         """The ordinary net that the host acts as."""
-        first = self.examples.encoding.defs(candidate.frequency or None)
-        return Net([*first, *candidate.hidden, self.examples.loss_def])
+        return self._net(candidate.hidden, candidate.frequency or None)
+
+    def _net(self, hidden: list[Def], frequency: float | None) -> Net:
+        """L1 decay is there to drop useless columns, so it ends with the first hidden layer."""
+        later = (d | {"l1_decay_mul": 0} for d in [*hidden[1:], self.examples.loss_def])
+        return Net([*self.examples.encoding.defs(frequency), hidden[0], *later])
 
     def settings(self, candidate: Candidate) -> Settings:
         index = float(METHODS.index(candidate.method))
         method = AnyMethod(index, candidate.learning_rate, candidate.momentum)
-        return Settings(method, l2_decay=candidate.l2_decay)
+        return Settings(method, candidate.l1_decay, candidate.l2_decay)
 
     def start(self, candidate: Candidate, seed: int) -> TrainState:
         current = first_state(self.net, self.settings(candidate), seed)

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnet.defs import Def
 from jaxnet.errors import DefError, check_choice, check_int, check_number, check_positive
+from jaxnet.train.options import DECAYS
 
 ACTIVATIONS = ("silu", "relu", "tanh", "linear")
 METHODS = ("adam", "nesterov", "windowgrad")
@@ -28,6 +29,7 @@ class Candidate:
     method: str
     learning_rate: float
     momentum: float
+    l1_decay: float
     l2_decay: float
     batch_size: int
     epochs: int
@@ -38,24 +40,33 @@ class Candidate:
         return [d | {"drop_prob": self.drop_prob} if self.drop_prob else d] * self.depth
 
 
-USUAL = {"depth": 3, "neurons": 128, "method": "adam", "momentum": 0.9}
-PROVEN_KEYS = ("activation", "frequency", "drop_prob", "learning_rate", "l2_decay", "epochs")
+USUAL = {"method": "adam", "momentum": 0.9}
+FIXED = ("activation", "frequency", "drop_prob", "learning_rate")
+SHARES = ("l1_decay", "l2_decay", "epochs")
 PROVEN = [
-    ("silu", 0.0, 0.1, 0.01, 0.03, 0.125),
-    ("silu", 4.0, 0.1, 0.02, 0.001, 0.5),
-    ("silu", 0.1, 0.1, 0.01, 0.001, 0.5),
-    ("silu", 0.0, 0.0, 0.01, 0.3, 0.25),
-    ("silu", 1.0, 0.15, 0.02, 0.003, 0.5),
-    ("silu", 0.05, 0.3, 0.005, 0.1, 0.25),
-    ("relu", 0.0, 0.3, 0.003, 0.003, 0.25),
-    ("silu", 1.0, 0.15, 0.01, 0.0001, 0.5),
-    ("silu", 2.0, 0.25, 0.003, 0.01, 0.15),
-    ("silu", 0.1, 0.0, 0.01, 0.001, 0.5),
+    ("silu", 0.0, 0.1, 0.01, 0.0, 0.1, 0.2),
+    ("silu", 4.0, 0.1, 0.03, 0.07, 0.0, 0.45),
+    ("silu", 0.1, 0.1, 0.02, 0.07, 0.3, 0.45),
+    ("relu", 0.3, 0.1, 0.02, 1.0, 0.01, 0.25),
+    ("silu", 1.0, 0.15, 0.02, 0.01, 0.01, 0.45),
+    ("silu", 0.0, 0.1, 0.01, 0.1, 0.3, 0.45),
+    ("relu", 0.0, 0.0, 0.01, 0.0, 0.0, 0.25),
+    ("silu", 2.0, 0.1, 0.02, 0.7, 0.1, 0.25),
+    ("silu", 0.3, 0.05, 0.03, 0.1, 0.0, 0.45),
+    ("silu", 0.0, 0.0, 0.02, 0.01, 1.0, 0.25),
+    ("silu", 0.0, 0.0, 0.02, 0.01, 0.01, 0.45),
+    ("relu", 0.3, 0.1, 0.04, 0.3, 0.1, 0.125),
 ]
-"""The first candidates: smooth and sharp ones, bold and careful. Epochs are shares of the most."""
+"""The first candidates, each of which does well on tables where those before it do not.
+
+A row holds the `FIXED` values, and then the `SHARES` of their highest. All have the largest size.
+"""
 
 STEPS = 3000
 """The most steps that a net takes by default, unless that is under 32 epochs."""
+
+ROWS_FOR_WIDE_NETS = 8000
+"""With fewer rows, narrow nets do as well, and twice as many can be tried."""
 
 
 @dataclass(frozen=True)
@@ -64,22 +75,29 @@ class Space:
 
     batch_size: tuple[int, int]
     epochs: tuple[int, int]
+    neurons: tuple[int, int]
+    l1_decay: tuple[float, float]
+    l2_decay: tuple[float, float]
     depth: tuple[int, int] = (1, 3)
-    neurons: tuple[int, int] = (64, 128)
     activation: tuple[str, ...] = ("silu", "relu", "tanh")
-    drop_prob: tuple[float, float] = (0.0, 0.35)
+    drop_prob: tuple[float, float] = (0.0, 0.3)
     frequency: tuple[float, float] = (0.0, 6.0)
     method: tuple[str, ...] = METHODS
-    learning_rate: tuple[float, float] = (0.003, 0.025)
+    learning_rate: tuple[float, float] = (0.005, 0.04)
     momentum: tuple[float, float] = (0.8, 0.95)
-    l2_decay: tuple[float, float] = (1e-4, 0.3)
 
     @classmethod
     def of(cls, given: Mapping[str, Any], rows: int) -> Self:
         """The defaults for a table of `rows`, changed by what is `given`."""
         batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
         epochs = int(np.clip(STEPS * batch_size / (0.8 * rows), 32, 320))
-        ranges: dict[str, Any] = {"batch_size": (batch_size,) * 2, "epochs": (epochs // 8, epochs)}
+        decay = min(1, 12 * batch_size / rows)  # More rows need less of it.
+        ranges: dict[str, Any] = {
+            "batch_size": (batch_size, batch_size),
+            "epochs": (epochs // 8, epochs),
+            "neurons": (32, 64) if rows < ROWS_FOR_WIDE_NETS else (64, 128),
+            **dict.fromkeys(DECAYS, (0.001 * decay, 0.3 * decay)),
+        }
         for name, value in given.items():
             check_choice("search space key", name, [f.name for f in dataclasses.fields(cls)])
             ranges[name] = _checked(name, value)
@@ -90,8 +108,9 @@ class Space:
         rng = np.random.default_rng([seed, index])
         chosen: dict[str, Any] = {}
         if index < len(PROVEN):
-            chosen |= USUAL | dict(zip(PROVEN_KEYS, PROVEN[index], strict=True))
-            chosen["epochs"] *= self.epochs[1]
+            chosen |= USUAL | dict(zip(FIXED + SHARES, PROVEN[index], strict=True))
+            for name in *SHARES, "depth", "neurons":
+                chosen[name] = chosen.get(name, 1) * getattr(self, name)[1]
         values = {name: _draw(name, span, rng, chosen) for name, span in vars(self).items()}
         if self.learning_rate == Space.learning_rate:
             values["learning_rate"] *= RATE_FACTORS[values["method"]]

@@ -58,7 +58,7 @@ def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
     one = replace(search.space.candidate(0, 0), **changes)
     options = {"adam": (one.momentum, BETA2), "nesterov": (one.momentum,), "windowgrad": (BETA2,)}
     optimizer = jaxnet.optim.METHODS[method](one.learning_rate, *options[method])
-    net, settings = host.net_of(one), jaxnet.train.Settings(optimizer, l2_decay=one.l2_decay)
+    net, settings = host.net_of(one), jaxnet.train.Settings(optimizer, one.l1_decay, one.l2_decay)
     hosted, step = host.start(one, 0), jax.jit(jaxnet.train.step)
     alone = jaxnet.train.init(net, settings, hosted.key, host.extract(net, hosted.params))
     for _ in range(3):
