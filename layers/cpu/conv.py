@@ -60,7 +60,7 @@ class TunedConv(Layer):
         window = pool and tiling(pool, self.conv.out_shape(x.shape[1:]))
         form = choose(slides, len(x), w.shape[2], w.shape[3], pooled=bool(window))
         if form == "shallow patches" and (window or not pool):
-            axes = "dyxb"
+            axes = "ydxb"
             y = patches.pooled(arrange(x, "byxd", axes), w, slides, window or (1, 1))
         else:
             convolve, axes = FORMS[form]

@@ -5,11 +5,11 @@ import numpy as np
 from jax import Array
 
 from jaxnet.layers._window import Slides
-from jaxnet.layers.cpu.primitives import first_max, product
+from jaxnet.layers.cpu.primitives import first_max, for_each, product
 
 
 def pooled(x: Array, w: Array, slides: Slides, pool: tuple[int, int]) -> Array:
-    """Convolves and pools ``(depth, sy, sx, batch)`` images, for layers with few channels.
+    """Convolves and pools ``(sy, depth, sx, batch)`` images, for layers with few channels.
 
     Each patch covers a whole pool window, and shifted copies of the filters yield all its
     positions at once. That shortens the patch matrix, whose copying is most of the cost.
@@ -25,16 +25,17 @@ def pooled(x: Array, w: Array, slides: Slides, pool: tuple[int, int]) -> Array:
         for dy, dx in np.ndindex(py, px)
     ]
     shifted = [jnp.pad(filters, stride * margin) for margin in margins]
-    x = across.pad(down.pad(x, 1), 2)
-    patches = jnp.concatenate(down.taps(jnp.concatenate(across.taps(x, 2)), 1))
-    size = len(patches)
-    y = product(jnp.stack(shifted).reshape(-1, size), patches.reshape(size, -1))
-    return first_max(y.reshape(py, px, -1, *patches.shape[1:]), (1, 0))
+    x = across.pad(down.pad(x, 0), 2)
+    patches = jnp.concatenate(down.taps(jnp.concatenate(across.taps(x, 2), 1), 0), 1)
+    rows, size, *rest = patches.shape
+    filters = for_each(rows, jnp.stack(shifted).reshape(-1, size))
+    y = product(filters, patches.reshape(rows, size, -1))
+    return first_max(y.reshape(rows, py, px, -1, *rest), (2, 1))
 
 
 def batch_last(x: Array, w: Array, slides: Slides) -> Array:
     """Convolves ``(sy, sx, depth, batch)`` images, for layers with few channels."""
-    return jnp.moveaxis(pooled(jnp.moveaxis(x, 2, 0), w, slides, (1, 1)), 0, 2)
+    return pooled(x.swapaxes(1, 2), w, slides, (1, 1)).swapaxes(1, 2)
 
 
 def channels_last(x: Array, w: Array, slides: Slides) -> Array:
@@ -42,5 +43,6 @@ def channels_last(x: Array, w: Array, slides: Slides) -> Array:
     down, across = slides
     x = across.pad(down.pad(x, 0), 1)
     patches = jnp.concatenate(down.taps(jnp.concatenate(across.taps(x, 1), -1), 0), -1)
-    size = patches.shape[-1]
-    return (patches.reshape(-1, size) @ w.reshape(size, -1)).reshape(*patches.shape[:-1], -1)
+    rows, *rest, size = patches.shape
+    y = patches.reshape(rows, -1, size) @ for_each(rows, w.reshape(size, -1))
+    return y.reshape(rows, *rest, -1)

@@ -27,6 +27,16 @@ def _product_jvp(
     return a @ b, da @ b + jnp.einsum("...ki,...kj->...ij", a_transposed, db)
 
 
+def for_each(count: int, w: Array) -> Array:
+    """`count` copies of `w`, so that the long sum in its gradient is cut into as many pieces.
+
+    XLA shares a product among cores by its output alone, and that of a filter is small.
+    """
+    w = lax.optimization_barrier(w)  # Or it is computed anew for each copy.
+    copies: Array = lax.optimization_barrier(jnp.broadcast_to(w, (count, *w.shape)))
+    return copies
+
+
 def _contest(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
     """The maximum over `axes`, and its first position when they are counted last axis fastest."""
     candidates = []
