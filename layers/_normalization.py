@@ -1,5 +1,6 @@
 """Layers that divide values by the size of others: in the batch, or in the same example."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
@@ -99,16 +100,30 @@ class BatchNorm(Standardizing):
         return self.standardize(params, x, params["mean"], params["var"])
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        axes, old = tuple(range(x.ndim - 1)), ctx.state
-        real = jnp.expand_dims(ctx.mask, range(1, x.ndim))
-        count = ctx.mask.sum(dtype=old["mean"].dtype) * (x[0].size // x.shape[-1])
+        def moment(centre: Array, power: int) -> Array:
+            return ((x - centre) ** power).reshape(len(x), -1, x.shape[-1]).mean(axis=1)
 
-        def average(values: Array, otherwise: Array) -> Array:
-            total = jnp.where(real, values, 0).sum(axes, dtype=count.dtype)
-            return jnp.where(count > 1, total / jnp.maximum(count, 1), otherwise)
+        mean, var, state = self.statistics(moment, x[0].size // x.shape[-1], ctx)
+        return self.standardize(params, x, mean, var), state
 
-        mean = average(x, old["mean"])
-        var = average(jnp.square(x - mean), old["var"])
+    def statistics(
+        self, moment: Callable[[Array, int], Array], positions: int, ctx: Context
+    ) -> tuple[Array, Array, Arrays]:
+        """The batch's mean and variance, and the new state.
+
+        ``moment(centre, power)`` is ``(batch, depth)``: a mean over each example's `positions`.
+        """
+        old = ctx.state
+        rows = ctx.mask.sum(dtype=old["mean"].dtype)
+        count = rows * positions
+
+        def average(by_row: Array, otherwise: Array) -> Array:
+            total = jnp.where(ctx.mask[:, None], by_row, 0).sum(axis=0)
+            return jnp.where(count > 1, total / jnp.maximum(rows, 1), otherwise)
+
+        mean = average(moment(jnp.zeros_like(old["mean"]), 1), old["mean"])
+        centre = lax.stop_gradient(mean)  # Any constant will do, and spares the gradient a pass.
+        var = average(moment(centre, 2), old["var"]) - jnp.square(mean - centre)
         seen = {"mean": mean, "var": var * jnp.where(count > 1, count / (count - 1), 1)}
         state = {k: old[k] + self.momentum * (lax.stop_gradient(seen[k]) - old[k]) for k in old}
-        return self.standardize(params, x, mean, var), state
+        return mean, var, state

@@ -32,8 +32,13 @@ class Slide(NamedTuple):
         """The narrowest margin `after` that leaves room for so many `stops`."""
         return max(0, (stops - 1) * self.stride + self.window - self.length - self.before)
 
+    def with_stops(self, stops: int) -> "Slide":
+        """The first `stops` alone. The margin `after` is negative if they leave inputs unseen."""
+        return self._replace(after=self.after - (self.stops - stops) * self.stride)
+
     def pad(self, x: Array, axis: int, fill: float = 0) -> Array:
-        margins = [(self.before, self.after) if a == axis else (0, 0) for a in range(x.ndim)]
+        margin = self.before, max(0, self.after)
+        margins = [margin if a == axis else (0, 0) for a in range(x.ndim)]
         return jnp.pad(x, margins, constant_values=fill)
 
     def taps(self, padded: Array, axis: int) -> list[Array]:

@@ -23,8 +23,8 @@ def size(net: Net, rows: int) -> int:
         return rows  # Such a layer may need the whole batch, as batchnorm does.
     budget = 2**22 if jax.default_backend() == "cpu" else 2**28
     fitting = max(8, budget // sum(math.prod(node.out_shape) for node in net.nodes))
-    even, devices = math.ceil(rows / math.ceil(rows / fitting)), get_abstract_mesh().size or 1
-    return min(rows, even + -even % devices)
+    even = math.ceil(rows / math.ceil(rows / fitting))
+    return min(rows, even + -even % _devices())
 
 
 def total(loss: Callable[[Batch], Array], batch: Batch, size: int) -> Array:
@@ -53,13 +53,19 @@ def gradient(
 
     zeros = jax.tree.map(jnp.zeros_like, params)
     grads, (values, logits) = jax.lax.scan(add, zeros, _split(batch, size))
-    return values.sum(), logits.swapaxes(0, 1).reshape(-1, logits.shape[-1])[:rows], {}, grads
+    width = logits.shape[-1]
+    logits = logits.reshape(len(logits), _devices(), -1, width).swapaxes(0, 1)
+    return values.sum(), logits.reshape(-1, width)[:rows], {}, grads
+
+
+def _devices() -> int:
+    return get_abstract_mesh().size or 1
 
 
 def _split(batch: Batch, size: int) -> Batch:
     """`batch` with a leading axis of parts. Padding repeats the last row, with weight 0.
 
-    Rows are dealt out in turn, so that each stays on its device.
+    Each part takes rows from every device, so that none has to move.
     """
     x, y, weights, key = batch
     count = math.ceil(len(weights) / size)
@@ -67,7 +73,8 @@ def _split(batch: Batch, size: int) -> Batch:
     def split(array: Any, mode: str = "edge") -> Array:
         rest = jnp.shape(array)[1:]
         margins = [(0, count * size - len(weights))] + [(0, 0)] * len(rest)
-        return jnp.pad(array, margins, mode).reshape(size, count, *rest).swapaxes(0, 1)
+        by_device = jnp.pad(array, margins, mode).reshape(_devices(), count, -1, *rest)
+        return by_device.swapaxes(0, 1).reshape(count, size, *rest)
 
     return (
         split(x),

@@ -9,7 +9,7 @@ from jaxnet.layers._window import Slide
 
 
 class Basis(NamedTuple):
-    """Real matrices with ``correlate(x, w) == outputs @ ((inputs @ x) * repeat(taps @ w))``.
+    """Matrices with ``correlate(x, w) == outputs @ ((inputs @ x) * repeat(taps @ w))``.
 
     The axis is cut into `tiles`, and each value of ``taps @ w`` repeats once for each tile.
     """
@@ -17,32 +17,28 @@ class Basis(NamedTuple):
     inputs: np.ndarray
     taps: np.ndarray
     outputs: np.ndarray
-    tiles: int
+    tiles: int = 1
 
 
-@functools.lru_cache(maxsize=256)
-def fourier(slide: Slide) -> Basis:
-    """The discrete Fourier transform of the whole axis.
+def fourier(slide: Slide, is_real: bool) -> Basis:
+    """The discrete Fourier transform of the whole axis, in complex numbers.
 
-    Each complex product is done as three real ones, so there are about 1.5 per position.
+    If the values are real, half of the frequencies stand for their conjugates too. Then only
+    the real part of the output counts.
     """
-    stops = slide.stops
     # The margins on both sides may share the same zeros as the axis wraps around.
-    period = max(slide.length + slide.before, stops + slide.window - 1 - slide.before)
-    inputs, taps = np.arange(slide.length), np.arange(slide.window) - slide.before
-    rows = []
-    for frequency in range(period // 2 + 1):
-        turn = 2j * np.pi * frequency / period
-        x, w = np.exp(-turn * inputs), np.exp(turn * taps)
-        y = np.exp(turn * np.arange(stops)) / period
-        if 2 * frequency % period == 0:
-            rows.append((x.real, w.real, y.real))
-        else:  # Counted twice, for the frequency and its conjugate.
-            rows.append((x.real, w.real + w.imag, 2 * y.real - 2 * y.imag))
-            rows.append((x.real + x.imag, w.imag, -2 * y.real))
-            rows.append((x.imag - x.real, w.real, -2 * y.imag))
-    a, b, c = map(np.array, zip(*rows, strict=True))
-    return Basis(a, b, c.T, tiles=1)
+    period = max(slide.length + slide.before, slide.stops + slide.window - 1 - slide.before)
+    frequencies = np.arange(period // 2 + 1 if is_real else period)
+    counts = np.where(is_real & (2 * frequencies % period > 0), 2, 1)
+
+    def waves(positions: np.ndarray) -> np.ndarray:
+        return np.exp(2j * np.pi / period * np.outer(frequencies, positions))
+
+    return Basis(
+        waves(-np.arange(slide.length)),
+        waves(np.arange(slide.window) - slide.before),
+        waves(np.arange(slide.stops)).T * counts / period,
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -58,6 +58,11 @@ class TunedConv(Layer):
         x, w, pool = as_images(x), params["w"], self.pool
         slides = self.conv.slides(x.shape[1:])
         window = pool and tiling(pool, self.conv.out_shape(x.shape[1:]))
+        if window:  # What no window of the pool covers is not computed.
+            down, across = (
+                s.with_stops(s.stops - s.stops % n) for s, n in zip(slides, window, strict=True)
+            )
+            slides = down, across
         form = choose(slides, len(x), w.shape[2], w.shape[3], pooled=bool(window))
         if form == "shallow patches" and (window or not pool):
             axes = "ydxb"

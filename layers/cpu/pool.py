@@ -8,7 +8,7 @@ from jax import Array
 from jaxnet.layers._base import Arrays, Layer, Shape
 from jaxnet.layers._pool import Maxout, Pool
 from jaxnet.layers._window import as_images, from_images
-from jaxnet.layers.cpu.primitives import MAX_CANDIDATES, first_max
+from jaxnet.layers.cpu.primitives import MAX_CANDIDATES, apart, first_max
 
 
 def tiling(pool: Pool, in_shape: Shape) -> tuple[int, int] | None:
@@ -27,8 +27,8 @@ def max_of_tiles(x: Array, window: tuple[int, int]) -> Array:
     if window == (1, 1):
         return x
     (py, px), sy, sx = window, x.shape[0] // window[0], x.shape[1] // window[1]
-    tiles = x[: sy * py, : sx * px].reshape(sy, py, sx, px, -1)
-    return first_max(tiles, (3, 1)).reshape(sy, sx, *x.shape[2:])
+    tiles = x[: sy * py, : sx * px].reshape(sy, py, sx, px, *x.shape[2:])
+    return first_max(tiles, (3, 1))
 
 
 def max_of_windows(pool: Pool, x: Array) -> Array:
@@ -55,4 +55,4 @@ class TunedMaxout(Layer):
     maxout: Maxout
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return first_max(self.maxout.groups(x), (x.ndim,))
+        return first_max(apart(self.maxout.groups(x)), (x.ndim,))

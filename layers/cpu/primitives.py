@@ -1,14 +1,27 @@
-"""A product and a maximum whose derivatives are arranged to suit XLA's CPU kernels."""
+"""Small operations that are arranged, with their derivatives, to suit XLA's CPU kernels."""
 
 import functools
 import itertools
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+T = TypeVar("T")
+
 MAX_CANDIDATES = 36
 """The most values that `first_max` compares; it unrolls one comparison for each."""
+
+
+def apart(arrays: T) -> T:
+    """`arrays`, kept in memory, as is their gradient.
+
+    Otherwise XLA fuses what makes them into what uses them, where it may run many times over,
+    or in a loop too short to vectorize.
+    """
+    kept: T = lax.optimization_barrier(arrays)
+    return kept
 
 
 @jax.custom_jvp
@@ -23,7 +36,7 @@ def _product_jvp(
 ) -> tuple[Array, Array]:
     """Transposes `a` in memory, as XLA's fast kernels may not take a transposed left operand."""
     (a, b), (da, db) = primals, tangents
-    a_transposed = lax.optimization_barrier(a.mT)
+    a_transposed = apart(a.mT)
     return a @ b, da @ b + jnp.einsum("...ki,...kj->...ij", a_transposed, db)
 
 
@@ -32,9 +45,7 @@ def for_each(count: int, w: Array) -> Array:
 
     XLA shares a product among cores by its output alone, and that of a filter is small.
     """
-    w = lax.optimization_barrier(w)  # Or it is computed anew for each copy.
-    copies: Array = lax.optimization_barrier(jnp.broadcast_to(w, (count, *w.shape)))
-    return copies
+    return apart(jnp.broadcast_to(apart(w), (count, *w.shape)))
 
 
 def _contest(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
@@ -50,20 +61,26 @@ def _contest(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
     return best, winner
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def first_max(x: Array, axes: tuple[int, ...]) -> Array:
     """The maximum over `axes`. A tie goes to the lowest index on ``axes[0]``, then ``axes[1]``."""
-    return _contest(x, axes)[0]
+    shape = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    # XLA vectorizes only the last axis, so it is made as long as it can be.
+    best: Array = _first_max(x.reshape(*x.shape[: max(axes) + 1], -1), axes)
+    return best.reshape(shape)
 
 
-@first_max.defjvp
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _first_max(x: Array, axes: tuple[int, ...]) -> Array:
+    return apart(_contest(x, axes)[0])
+
+
+@_first_max.defjvp
 def _first_max_jvp(
     axes: tuple[int, ...], primals: tuple[Array], tangents: tuple[Array]
 ) -> tuple[Array, Array]:
     """Keeps one byte per output for the backward pass, in place of every candidate."""
     (x,), (dx,) = primals, tangents
-    # Without the barrier, XLA repeats the whole contest for each element of the gradient.
-    best, winner = lax.optimization_barrier(_contest(x, axes))
+    best, winner = apart(_contest(x, axes))
     position = jnp.int8(0)
     for axis in axes:
         position = position * x.shape[axis] + lax.broadcasted_iota(jnp.int8, x.shape, axis)

@@ -1,17 +1,18 @@
 """The one pass that swaps layers for their faster forms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeGuard
 
 from jaxnet.layers._activations import Activation, Linear
 from jaxnet.layers._base import Layer
 from jaxnet.layers._conv import Conv
 from jaxnet.layers._dense import Dense
-from jaxnet.layers._normalization import LocalResponseNorm
+from jaxnet.layers._normalization import BatchNorm, LocalResponseNorm
 from jaxnet.layers._pool import Maxout, Pool
 from jaxnet.layers.cpu.conv import TunedConv
 from jaxnet.layers.cpu.dense import TunedDense
-from jaxnet.layers.cpu.normalization import TunedLocalResponseNorm
+from jaxnet.layers.cpu.normalization import TunedBatchNorm, TunedLocalResponseNorm
 from jaxnet.layers.cpu.pool import TunedMaxout, TunedPool
 from jaxnet.layers.cpu.primitives import MAX_CANDIDATES
 from jaxnet.layers.cpu.sharded import OnEachDevice
@@ -25,6 +26,8 @@ def _swap(layer: Layer) -> Layer:
     # Exact types only: a user's subclass may compute something else.
     if type(layer) is Conv:
         return TunedConv(layer)
+    if type(layer) is BatchNorm:
+        return TunedBatchNorm(layer)
     if type(layer) is Dense:
         return TunedDense(layer)
     if type(layer) is LocalResponseNorm:
@@ -34,12 +37,12 @@ def _swap(layer: Layer) -> Layer:
     return TunedPool(layer) if _is_small_pool(layer) else layer
 
 
-def _absorb(block: TunedConv, layer: Layer) -> TunedConv | None:
+def _absorb(block: TunedConv | TunedBatchNorm, layer: Layer) -> Layer | None:
     """`block` followed by `layer`, if one block can do both."""
     if isinstance(layer, Activation) and layer.monotone and block.activation == Linear():
-        return TunedConv(block.conv, layer, block.pool)
-    if _is_small_pool(layer) and block.pool is None:
-        return TunedConv(block.conv, block.activation, layer)
+        return replace(block, activation=layer)
+    if isinstance(block, TunedConv) and _is_small_pool(layer) and block.pool is None:
+        return replace(block, pool=layer)
     return None
 
 
@@ -52,7 +55,7 @@ def tune(chain: Sequence[Layer]) -> list[Layer]:
     start = 0
     for layer in chain:
         block = tuned[start] if tuned else None
-        if isinstance(block, TunedConv) and (longer := _absorb(block, layer)):
+        if isinstance(block, TunedConv | TunedBatchNorm) and (longer := _absorb(block, layer)):
             tuned[start] = longer
             tuned.append(Linear())
         else:

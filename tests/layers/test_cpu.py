@@ -91,3 +91,26 @@ def test_cpus_get_products_and_accelerators_get_the_stock_convolution():
         return "stablehlo.convolution" in traced.lower(lowering_platforms=(platform,)).as_text()
 
     assert [convolves(platform) for platform in ("cpu", "cuda", "tpu")] == [False, True, True]
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 5), (3, 4, 2)])
+def test_batchnorm_trains_as_the_plain_one_does_with_padding_rows(float64, shape):
+    net = Net([inputs(*shape), {"type": "batchnorm", "activation": "relu"}, softmax(3)])
+    training = forward.Training(jax.random.key(0), np.arange(6) < 4)
+
+    def loss(params, x, nodes):
+        logits, state = forward.plain_logits(nodes, params, net.init_state(), x, training)
+        return (logits[:4] ** 2).sum(), state
+
+    gradient = jax.jit(jax.grad(loss, (0, 1), has_aux=True), static_argnums=2)
+    arrays = random_params(net), random_batch(net, 6)[0]
+    assert_close(gradient(*arrays, tuple(forward.tuned(net.nodes))), gradient(*arrays, net.nodes))
+
+
+def test_batchnorm_has_its_second_derivative(float64):
+    layer, x = layers.BatchNorm(), np.random.default_rng(0).normal(size=(5, 2))
+    params = layer.init(jax.random.key(0), (2,))
+    ctx = layers.Context(jax.random.key(0), layer.init_state((2,)), np.ones(5, bool))
+    ours = jax.jit(jax.hessian(lambda x: layer.train(params, x, ctx)[0]))
+    plain = jax.jit(jax.hessian(lambda x: (x - x.mean(0)) / (x.var(0) + layer.eps) ** 0.5))
+    assert_close(ours(x), plain(x))
