@@ -21,10 +21,18 @@ XLA_OPTIONS = {
 compiled = functools.partial(jax.jit, compiler_options=XLA_OPTIONS)
 """`jax.jit` for our outermost calls."""
 
-# The option is experimental, so it is used only with the versions that are known to have it.
-_NO_YNN = {"xla_cpu_experimental_ynn_fusion_type": ""} if jax.__version_info__ < (0, 13) else {}
-compiled_small = functools.partial(jax.jit, compiler_options=XLA_OPTIONS | _NO_YNN)
+
+def _compiled_with(**options: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """These options are experimental, so only the versions known to have them get them."""
+    is_known = jax.__version_info__ < (0, 13)
+    return functools.partial(jax.jit, compiler_options=XLA_OPTIONS | (options if is_known else {}))
+
+
+compiled_small = _compiled_with(xla_cpu_experimental_ynn_fusion_type="")
 """`compiled`, with the matrix kernels that start sooner and suit small dense nets."""
+
+compiled_in_order = _compiled_with(xla_cpu_scheduler_type="CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")
+"""`compiled`, for calls so brief that waking other threads for their branches is a loss."""
 
 BLOCK_VALUES = 2**20
 """How many numbers to handle at a time: enough to hide a call's cost, few enough for the cache."""

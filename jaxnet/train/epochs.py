@@ -11,6 +11,7 @@ import numpy as np
 from jaxnet.errors import DefError, DivergenceError, carry
 from jaxnet.model import Model
 from jaxnet.train.checkpoint import Checkpoint
+from jaxnet.train.dataset import Dataset
 from jaxnet.train.diagnosis import warn_if_no_better
 from jaxnet.train.loop import Diverged, History, Loop, Run
 from jaxnet.train.prepare import Rows
@@ -64,7 +65,11 @@ class Epochs:
     def _one(self, report: Report) -> bool:
         """Finishes an epoch. Returns whether the callback asks to stop."""
         loop, y, epoch = self.loop, self.train.sample.y, self.loop.run.epochs + 1
-        for run in loop.epoch(self.train, self.batch_size):
+        # A callback or a loader may change the data between epochs.
+        is_fixed = isinstance(self.train, Dataset) and self.callback is None
+        for run in loop.epoch(
+            self.train, self.batch_size, read_ahead=is_fixed and epoch < self.count
+        ):
             report(epoch, run.done, run.totals.figures(y))
             if self.checkpoint:
                 if loop.devices.of_all(self.checkpoint.terminated).any():

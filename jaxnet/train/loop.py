@@ -1,6 +1,7 @@
 """The training loop: many steps in each compiled call, in chunks short enough to interrupt."""
 
 import bisect
+import itertools
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, 
 CHUNK_SECONDS = 0.7
 SMALL_PARAMS = 200_000
 
+Chunk = tuple[Batches, np.ndarray]
+"""Batches on the devices, and the row weights of the steps that they hold."""
 
 History = dict[str, list[float]]
 """One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
@@ -123,29 +126,25 @@ class Loop:
         pixels = tuple(np.resize(factor, net.in_shape[-1]) for factor in steps.pixel_factors())
         self.settings, self.pixels = devices.put((settings, pixels))
         self.chunk_steps = 1
+        self._ahead: Iterator[Chunk] | None = None
         is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
         self._run_chunk = _run_small if is_small else _run_large
 
-    def epoch(self, data: Rows, batch_size: int) -> Iterator[Run]:
-        """Trains on the rest of the present epoch, and yields after each chunk."""
-        width = batch_size + -batch_size % self.devices.count
-        capacity = data.sample.capacity(batch_size)
-        read = data.reader(self.run.epochs + 1, self.run.done)
+    def epoch(self, data: Rows, batch_size: int, *, read_ahead: bool = False) -> Iterator[Run]:
+        """Trains on the rest of the present epoch, and yields after each chunk.
 
-        def gather() -> tuple[Batches, np.ndarray] | None:
-            """The next chunk on the devices, and the weights of its steps."""
-            part = read(min(self.chunk_steps, capacity) * batch_size)
-            if not len(part.rows):
-                return None
-            batches = part.gather(self.steps, batch_size, width)
-            weights = batches.weights[: -(-len(part.rows) // batch_size)]
-            return self.devices.put(batches, None, "rows"), weights
-
-        following = gather()
+        With `read_ahead`, the next epoch's first chunk is gathered while this one's last runs.
+        """
+        capacity, number = data.sample.capacity(batch_size), self.run.epochs + 1
+        chunks = self._ahead or self._chunks(data, batch_size, number, self.run.done)
+        following, self._ahead = next(chunks, None), None
         while following:
             (batches, weights), started = following, time.perf_counter()
             after, record, finite = self._take(batches, count := len(weights))
-            following = gather()  # The device is busy meanwhile.
+            following = next(chunks, None)  # The device is busy meanwhile.
+            if read_ahead and not following:
+                chunks = self._chunks(data, batch_size, number + 1, 0)
+                self._ahead = itertools.chain([next(chunks)], chunks)
             if not finite:
                 self._stop_before_divergence(batches, count)
             wanted = max(1, CHUNK_SECONDS * count / (time.perf_counter() - started))
@@ -175,6 +174,13 @@ class Loop:
         """The present params and state, on one device."""
         params, state = self.devices.local(self.run.current[:2])
         return params, state
+
+    def _chunks(self, data: Rows, batch_size: int, epoch: int, done: int) -> Iterator[Chunk]:
+        width, read = batch_size + -batch_size % self.devices.count, data.reader(epoch, done)
+        while len((part := read(self.chunk_steps * batch_size)).rows):
+            batches = part.gather(self.steps, batch_size, width)
+            weights = batches.weights[: -(-len(part.rows) // batch_size)]
+            yield self.devices.put(batches, None, "rows"), weights
 
     def _take(self, batches: Batches, count: int) -> tuple[TrainState, Array, Array]:
         with self.devices.active():

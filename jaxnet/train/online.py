@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnet.blocks import compiled
+from jaxnet.blocks import compiled_in_order
 from jaxnet.forward import Params, State
 from jaxnet.layers import Targets
 from jaxnet.net import Net
@@ -32,13 +32,13 @@ def _gather(
     return current._replace(state=state, step=current.step + 1), loss, grads, rows
 
 
-@compiled
+@compiled_in_order
 def forward(net: Net, packed: Packed, x: Array, y: Targets) -> Array:
     """The example's loss."""
     return _loss({}, net, packed.unpack(), x, y)[0]
 
 
-@compiled
+@compiled_in_order
 def accumulate(
     net: Net, settings: Packed, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[Packed, Packed | None, Array]:
@@ -48,7 +48,7 @@ def accumulate(
     return Packed.of(current), Packed.of((grads, rows)), report
 
 
-@compiled
+@compiled_in_order
 def accumulate_and_update(
     net: Net, settings: Packed, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[Packed, Packed | None, Array]:

@@ -214,3 +214,14 @@ def test_a_fit_no_better_than_a_constant_says_why():
 def test_bad_options_are_named(options, message):
     with pytest.raises((DefError, DataError), match=message):
         fit(CLASSIFIER, X, Y, **options)
+
+
+@brief
+def test_reading_ahead_changes_nothing_and_a_callback_may_still_change_the_data():
+    ahead, _ = fit(CLASSIFIER, X, Y, epochs=3)
+    in_turn, _ = fit(CLASSIFIER, X, Y, epochs=3, callback=lambda *_: None)
+    assert_same(ahead.params, in_turn.params)
+
+    x = X.copy()
+    _, history = fit(CLASSIFIER, x, Y, epochs=2, learning_rate=0, callback=lambda *_: x.fill(0))
+    assert history["loss"][1] == pytest.approx(np.log(CLASSIFIER.out_shape[0]))
