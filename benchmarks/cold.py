@@ -1,71 +1,93 @@
 """Times whole processes from a cold start: `python -m benchmarks.cold`. It needs JAXNET_DATA."""
 
+import functools
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from benchmarks.race import print_header, print_row
 
 DATA = Path(os.environ["JAXNET_DATA"])
 GOAL = 0.975
+RATE = 0.003
+Learner = tuple[Callable[[Any, Any], object], Callable[[Any], Any]]
+"""A function that trains on some digits, and one that gives their classes."""
+
+
+def with_jaxnet() -> Learner:
+    import jaxnet
+    from benchmarks.workloads import WORKLOADS
+
+    models = [jaxnet.Net(replace(WORKLOADS["mnist"], shape=(28, 28, 1)).defs)]
+
+    def train(x: Any, y: Any) -> None:
+        models[0], _ = jaxnet.fit(models[0], x, y, learning_rate=RATE, epochs=1)
+
+    return train, lambda x: models[0].predict(x)
+
+
+def with_torch() -> Learner:
+    """The peers spell the net out, as translating the workload would charge them for jaxnet."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    net = nn.Sequential(
+        *(nn.Conv2d(1, 8, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
+        *(nn.Conv2d(8, 16, 5, padding=2), nn.ReLU(inplace=True), nn.MaxPool2d(3)),
+        *(nn.Flatten(), nn.Linear(256, 10)),
+    ).to(memory_format=torch.channels_last)
+    optimizer = torch.optim.Adam(net.parameters(), RATE, fused=True)
+
+    def batches(x: Any, size: int) -> Any:
+        return torch.tensor(x).permute(0, 3, 1, 2).split(size)
+
+    def train(x: Any, y: Any) -> None:
+        for images, labels in zip(batches(x, 32), torch.tensor(y).split(32), strict=True):
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(net(images), labels).backward()
+            optimizer.step()
+
+    @torch.inference_mode()
+    def predict(x: Any) -> Any:
+        return torch.cat([net(images).argmax(1) for images in batches(x, 128)]).numpy()
+
+    return train, predict
+
+
+def with_keras() -> Learner:
+    import keras
+    from keras.layers import Conv2D, Dense, Flatten, MaxPool2D
+
+    keras.utils.set_random_seed(0)
+    conv = functools.partial(Conv2D, kernel_size=5, padding="same", activation="relu")
+    net = keras.Sequential([conv(8), MaxPool2D(2), conv(16), MaxPool2D(3), Flatten(), Dense(10)])
+    net.compile(keras.optimizers.Adam(RATE), keras.losses.SparseCategoricalCrossentropy(True))
+    train = functools.partial(net.fit, batch_size=32, verbose=0)
+    return train, lambda x: net.predict(x, 256, verbose=0).argmax(1)
+
+
+LEARNERS = {"jaxnet": with_jaxnet, "PyTorch": with_torch, "Keras": with_keras}
 
 
 def to_the_goal(library: str) -> None:
     """Trains the mnist net with adam, and tests it after each 20,000 digits until it is good."""
     import numpy as np
 
-    from benchmarks.workloads import WORKLOADS
-
-    work, data = (
-        replace(WORKLOADS["mnist"], shape=(28, 28, 1)),
-        np.load(DATA / "images" / "mnist.npz"),
-    )
+    (train, predict), data = LEARNERS[library](), np.load(DATA / "images" / "mnist.npz")
     x, x_test = (data[name][..., None] / np.float32(255) for name in ("x_train", "x_test"))
-    y, y_test, rate = data["y_train"].astype(int), data["y_test"], 0.003
-    thirds = [(x[i::3], y[i::3]) for i in range(3)] * 5
-    if library == "jaxnet":
-        import jaxnet
-
-        model = jaxnet.Net(work.defs)
-        for part in thirds:
-            model, _ = jaxnet.fit(model, *part, learning_rate=rate, epochs=1)
-            if np.mean(model.predict(x_test) == y_test) >= GOAL:
-                return
-    elif library == "PyTorch":
-        import torch
-
-        from benchmarks.peers.with_torch import as_tensor, build
-
-        torch.manual_seed(0)
-        net = build(work)
-        optimizer = torch.optim.Adam(net.parameters(), rate, fused=True)
-        for inputs, labels in thirds:
-            for batch in zip(
-                as_tensor(inputs.copy()).split(32), torch.tensor(labels).split(32), strict=True
-            ):
-                optimizer.zero_grad()
-                torch.nn.functional.cross_entropy(net(batch[0]), batch[1]).backward()
-                optimizer.step()
-            with torch.inference_mode():
-                if np.mean(net(as_tensor(x_test)).argmax(1).numpy() == y_test) >= GOAL:
-                    return
-    else:
-        import keras
-
-        from benchmarks.peers.with_keras import build
-
-        keras.utils.set_random_seed(0)
-        net = build(work)
-        net.compile(keras.optimizers.Adam(rate), keras.losses.SparseCategoricalCrossentropy(True))
-        for part in thirds:
-            net.fit(*part, batch_size=32, verbose=0)
-            if np.mean(net.predict(x_test, 256, verbose=0).argmax(1) == y_test) >= GOAL:
-                return
+    y, y_test = data["y_train"].astype(int), data["y_test"]
+    for third in [0, 1, 2] * 5:
+        train(x[third::3], y[third::3])
+        if np.mean(predict(x_test) == y_test) >= GOAL:
+            return
     sys.exit(f"{library} did not reach the goal.")
 
 
@@ -111,18 +133,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, model = str(DATA / "tables" / "penguins_raw.csv"), f"{folder}/m.jaxnet"
         train = "train", table, "--target", "Species", "--time-limit", "10", "-o", model
-        row("`jaxnet train --time-limit 10`, penguins", seconds("-m", "jaxnet", *train, runs=1))
+        row("`jaxnet train --time-limit 10`, penguins", seconds("-m", "jaxnet", *train))
         row("`jaxnet predict`, penguins", seconds("-m", "jaxnet", "predict", model, table))
         row(
             "`jaxnet report`, penguins",
-            seconds("-m", "jaxnet", "report", model, table, "-o", f"{folder}/r.html", runs=1),
+            seconds("-m", "jaxnet", "report", model, table, "-o", f"{folder}/r.html"),
         )
     own = "-m", "benchmarks.cold"
-    times = {k: seconds(*own, "to_the_goal", k, runs=1) for k in ("jaxnet", "PyTorch", "Keras")}
+    times = {k: seconds(*own, "to_the_goal", k) for k in LEARNERS}
     row("From start to 97.5% on MNIST", times.pop("jaxnet"), **times)
-    ours, theirs = (
-        seconds(*own, "letters", k, runs=1, reported=True) for k in ("jaxnet", "sklearn")
-    )
+    ours, theirs = (seconds(*own, "letters", k, reported=True) for k in ("jaxnet", "sklearn"))
     row("`NetClassifier().fit`, letter", ours, MLPClassifier=theirs)
 
 
