@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from jaxnet.magic.judge import Judge, guesses
+from jaxnet.magic.space import PROVEN
 from jaxnet.magic.trials import Trial
 
 SHORTLIST = 20
@@ -41,8 +42,12 @@ def ranked(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
 
 
 def shortlist(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
-    """The best trials on one view of the judged rows."""
-    return ranked([trial for trial in trials if trial.scores], judge, view)[:SHORTLIST]
+    """The best trials on one view of the judged rows, and then the other proven ones.
+
+    The best tend to be alike, and a net that overfits alone may still help their average.
+    """
+    finished = ranked([trial for trial in trials if trial.scores], judge, view)
+    return [t for place, t in enumerate(finished) if place < SHORTLIST or t.index < len(PROVEN)]
 
 
 def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -> Recipe:

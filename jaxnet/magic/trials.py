@@ -25,7 +25,7 @@ from jaxnet.train.pure import Settings, TrainState, step
 CHECKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
 """How far into its training a fold's net is judged. It is kept at the best of these.
 
-Regression skips the first two. Averaging repairs overfitted values better than half-trained ones.
+Regression keeps the last. Averaging repairs overfitted values better than half-trained ones.
 """
 WARM_UP = 0.05
 CHUNK_WORK = 5e8
@@ -140,7 +140,7 @@ class Bench:
         judge = Judge(self.judge.metric, examples.y[fold.held], examples.weights[fold.held])
         settings, waiting = self.host.settings(candidate), np.empty(0, int)
         current = self.host.start(candidate, int(rng.integers(2**32)))
-        for goal in CHECKS[-1 if len(self.folds) == 1 else 0 if examples.classes else 2 :]:
+        for goal in CHECKS if examples.classes and len(self.folds) > 1 else CHECKS[-1:]:
             while len(marks := pace.towards(goal, self.chunk)):
                 if self.stop.is_set():
                     raise Stopped
