@@ -35,7 +35,9 @@ def as_targets(
         return _as_table("y", given, rows, None if any_width else loss.size)
     if classes:
         given = labels.indices(classes, given)
-    y = _as_table(f"y (class indices from 0 to {loss.size - 1})", given, rows, None)
+    y = _as_table(
+        f"y (indices from 0 to {loss.size - 1}; for names, give classes=)", given, rows, None
+    )
     if y.shape[1] == 1:
         return _as_indices("label", y[:, 0], loss.size)
     if any_width:

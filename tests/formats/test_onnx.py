@@ -106,3 +106,13 @@ def test_models_saved_by_convnetjs_predict_what_it_predicts(data):
         x = model.check_inputs(expected["inputs"]).astype(np.float32)
         assert_close(run(model, x)[0], np.array(expected["outputs"]), 1e-5)
     assert len(expectations) == 7
+
+
+@pytest.mark.parametrize("classes", [(False, True), (0.1, 16_777_217.0), (7, 3), ("no", "1")])
+def test_labels_keep_their_type(classes):
+    net = Net([{"type": "input", "out_depth": 3}, {"type": "softmax", "num_classes": 2}])
+    model = Model(net, random_params(net), preprocessing=Preprocessing(classes=classes))
+    x = np.random.default_rng(0).normal(0, 10, (20, 3)).astype(np.float32)
+    session = onnxruntime.InferenceSession(jaxnet.onnx.to_onnx(model).SerializeToString())
+    labels = session.run(["label"], {"x": x})[0].tolist()
+    assert list(map(repr, labels)) == list(map(repr, model.predict(x).tolist()))

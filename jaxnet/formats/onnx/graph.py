@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 else:  # It is an extra, so it is missed only when it is used.
     onnx = lazy_loader.load("onnx")
 
-FLOAT, UINT8, INT64, STRING, DOUBLE = 1, 2, 7, 8, 11
+FLOAT, UINT8, INT64, STRING, BOOL, DOUBLE = 1, 2, 7, 8, 9, 11
 """ONNX's numbers for these types."""
 
 

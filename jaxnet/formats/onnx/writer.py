@@ -10,7 +10,7 @@ from jaxnet import storage
 from jaxnet.augment import centre_corner
 from jaxnet.errors import DefError
 from jaxnet.formats.onnx import layers, tables
-from jaxnet.formats.onnx.graph import DOUBLE, FLOAT, INT64, STRING, UINT8, Graph, onnx
+from jaxnet.formats.onnx.graph import BOOL, DOUBLE, FLOAT, INT64, STRING, UINT8, Graph, onnx
 from jaxnet.layers import Shape
 from jaxnet.model import Model
 from jaxnet.predictor import Predictor, inside
@@ -72,9 +72,10 @@ def _outputs(g: Graph, whole: Predictor, terms: list[str]) -> list[tuple[str, in
     total = g("Sum", *terms, output="probabilities" if loss.gives_probabilities else name)
     if loss.task != "classification":
         return [(total, FLOAT, ["batch", loss.size])]
-    names = np.array(whole.classes or range(loss.size))
-    names, dtype = (names, INT64) if names.dtype.kind == "i" else (names.astype(str), STRING)
     chosen = g("ArgMax", g("Mul", total, whole.favour), axis=1, keepdims=0)
+    names = np.array(whole.classes or range(loss.size))
+    dtype = {"i": INT64, "b": BOOL, "f": DOUBLE}.get(names.dtype.kind, STRING)
+    names, g.float_type = names.astype(str) if dtype == STRING else names, np.float64
     label = g("Gather", names, chosen, output="label")
     return [(total, FLOAT, ["batch", loss.size]), (label, dtype, ["batch"])]
 
