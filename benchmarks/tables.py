@@ -42,7 +42,7 @@ OTHERS = {
     "diabetes": (lambda: datasets.load_diabetes(return_X_y=True), R),
     "friedman": (lambda: datasets.make_friedman1(3000, 15, noise=1, random_state=0), R),
 }
-"""scikit-learn's own data. The first two helped to choose MagicNet's defaults."""
+"""scikit-learn's own data. hastie, digits and diabetes helped to choose MagicNet's defaults."""
 
 UNSEEN = {
     "ames": ("modeldata", "ames", "Sale_Price", R),

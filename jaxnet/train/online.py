@@ -57,7 +57,7 @@ def accumulate_and_update(
     mean = jax.tree.map(lambda g: g / rows, grads)
     params, opt_state = update(net, how, current, mean, rows, value=loss)
     after = Packed.of(current._replace(params=params, opt_state=opt_state))
-    # A sum is finite only if its terms are, and takes a quarter of the time of checking each.
+    # A sum is finite only if its terms are, and is quicker than checking each.
     finite = all_finite(after.flat, [p.sum() for p in jax.tree.leaves(params) if p.size >= SMALL])
     decay_losses = jax.lax.cond(
         how.l1_decay + how.l2_decay > 0,

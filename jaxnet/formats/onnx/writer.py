@@ -75,8 +75,8 @@ def _outputs(g: Graph, whole: Predictor, terms: list[str]) -> list[tuple[str, in
     chosen = g("ArgMax", g("Mul", total, whole.favour), axis=1, keepdims=0)
     names = np.array(whole.classes or range(loss.size))
     dtype = {"i": INT64, "b": BOOL, "f": DOUBLE}.get(names.dtype.kind, STRING)
-    names, g.float_type = names.astype(str) if dtype == STRING else names, np.float64
-    label = g("Gather", names, chosen, output="label")
+    g.float_type = np.float64  # A label keeps all its digits.
+    label = g("Gather", names.astype(str) if dtype == STRING else names, chosen, output="label")
     return [(total, FLOAT, ["batch", loss.size]), (label, dtype, ["batch"])]
 
 
