@@ -9,10 +9,15 @@ from typing import Any
 
 import jaxnet
 from jaxnet.estimators import NetEstimator
-from jaxnet.predictor import Predictor
 
 PAGE = Path(__file__).with_name("api.md")
-INTERNAL = {"to_saved", "from_saved", "block_outputs", "block_logits", "tree_flatten", "rule"}
+INTERNAL = {
+    *("to_saved", "from_saved", "block_outputs", "block_logits", "of_nodes", "check_arrays"),
+    *("size", "statistics", "neighbours", "groups", "errors", "add_bias", "slides", "correction"),
+    *("Slide", "Window", "Weighted", "as_images", "from_images", "check_size", "drop"),
+    *("types_of", "unknown_fields", "logits_of", "figures", "owners", "raw", "labelled"),
+}
+"""Names that packages share with each other, and that users should not rely on."""
 
 
 def signature(function: Any) -> str:
@@ -47,8 +52,6 @@ def entry(name: str, thing: Any) -> Iterator[str]:
     start = vars(thing).get("__init__")
     is_written = inspect.isfunction(start) and start.__code__.co_filename.endswith(".py")
     yield f"### `{name}{signature(start) if is_written else ''}`\n\n{prose(thing)}"
-    if issubclass(thing, Predictor) and thing is not Predictor:
-        yield "It has the methods of `Predictor`."
     for member, value in vars(thing).items():
         function = inspect.unwrap(getattr(value, "fget", value)) if member[0] != "_" else None
         is_ours = inspect.isfunction(function) and function.__module__.startswith("jaxnet")
@@ -60,20 +63,22 @@ def entry(name: str, thing: Any) -> Iterator[str]:
 def page() -> str:
     top = {name: getattr(jaxnet, name) for name in jaxnet.__all__}
     modules = {name: top.pop(name) for name in list(top) if inspect.ismodule(top[name])}
-    sections = {"jaxnet": top | {"Predictor": Predictor, "NetEstimator": NetEstimator}}
+    sections = {"jaxnet": top | {"NetEstimator": NetEstimator}}
     for name, module in modules.items():
-        own = [
-            k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__
-        ]
+        inner = module.__name__
+        own = [k for k, v in vars(module).items() if getattr(v, "__module__", "").startswith(inner)]
         public = [k for k in getattr(module, "__all__", own) if k[0] != "_"]
         sections[f"jaxnet.{name}"] = {key: getattr(module, key) for key in public}
     parts = ["# API reference", "Built from the docstrings by `docs/make_api.py`."]
+    listed = set()
     for title, members in sections.items():
         parts.append(f"## {title}")
         for name, thing in members.items():
             is_plumbing = title == "jaxnet.errors" and not inspect.isclass(thing)
             is_ours = inspect.isfunction(thing) or inspect.isclass(thing)
-            if is_ours and thing.__module__.startswith("jaxnet") and not is_plumbing:
+            is_new = is_ours and name not in INTERNAL and thing not in listed
+            if is_new and thing.__module__.startswith("jaxnet") and not is_plumbing:
+                listed.add(thing)
                 parts += entry(name, thing)
     return "\n\n".join(parts) + "\n"
 

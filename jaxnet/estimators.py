@@ -12,15 +12,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxnet.defs import Def, completed
+from jaxnet.data.checks import as_sample_weights
 from jaxnet.errors import DataError
-from jaxnet.labels import as_classes
 from jaxnet.net import Net
-from jaxnet.targets import as_sample_weights
+from jaxnet.net.defs import Def, completed
 from jaxnet.train import fit
 from jaxnet.train.options import is_full_batch
 
 FLOATS = [np.float64, np.float32]
+PASSED_ON = ("method", "l1_decay", "l2_decay", "epochs", "validation", "patience", "standardize")
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -57,37 +57,24 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
     random_state: Any = 0
 
     def _fit(
-        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def, classes: Any = None
+        self, x: np.ndarray, y: np.ndarray, weights: np.ndarray, loss: Def, **options: Any
     ) -> Self:
-        """With `classes`, `y` holds places in it."""
         # As scikit-learn has it, the order of rows is immaterial and a weight of 2 means twice.
-        rng = np.random.default_rng(0)
-        keys = [
-            np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in (x, y.reshape(len(y), -1))
-        ]
-        rows = np.lexsort(keys)
+        rng, ranks = np.random.default_rng(0), y
+        if "classes" in options:
+            ranks = np.searchsorted(options["classes"], y)
+        columns = x, ranks.reshape(len(y), -1)
+        rows = np.lexsort([np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in columns])
         if (weights == weights.round()).all() and 0 < weights.sum() <= 4 * len(x):
             rows, weights = rows.repeat(weights[rows].astype(int)), np.ones(len(x))
-        names = [
-            "method",
-            "l1_decay",
-            "l2_decay",
-            "epochs",
-            "validation",
-            "patience",
-            "standardize",
-        ]
-        if isinstance(self.method, str):
-            names += ["learning_rate", "momentum"]
-        options = {name: getattr(self, name) for name in names}
+        names = PASSED_ON + (("learning_rate", "momentum") if isinstance(self.method, str) else ())
+        options |= {name: getattr(self, name) for name in names}
         if not is_full_batch(self.method):
             options["batch_size"] = self.batch_size
         if self.patience is not None and self.validation is None:
             options["validation"] = 0.1
         seed = int(check_random_state(self.random_state).randint(2**31))
         net = Net(self._defs(x.shape[1], loss))
-        if classes:
-            options["classes"], y = classes, np.array(classes)[y]
         self.model_, self.history_ = fit(
             net, x[rows], y[rows], sample_weight=weights[rows], seed=seed, progress=False, **options
         )
@@ -123,14 +110,14 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         x, y = validate_data(self, X, y, dtype=FLOATS)
         check_classification_targets(y)
-        self.classes_, indices = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
         if len(self.classes_) == 1:
             raise DataError(f"y holds only one class, {y[0]}, so there is nothing to learn.")
         weights = as_sample_weights(sample_weight, len(x))
         if self.class_weight is not None:
             weights = weights * compute_sample_weight(self.class_weight, y)
-        loss = {"type": "softmax", "num_classes": (size := len(self.classes_))}
-        return self._fit(x, indices, weights, loss, as_classes(self.classes_, size))
+        loss = {"type": "softmax", "num_classes": len(self.classes_)}
+        return self._fit(x, y, weights, loss, classes=self.classes_)
 
     def predict(self, X: Any) -> np.ndarray:
         chosen = self._outputs(X, "outputs").argmax(axis=1)

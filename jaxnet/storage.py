@@ -7,7 +7,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +19,10 @@ from jaxnet.errors import FileError, JaxnetError
 
 FilePath = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+Saved = tuple[dict[str, Any], dict[str, Any]]
+"""A description that JSON can hold, and arrays by path."""
+
+FORMAT_VERSION = 2
 MAX_JSON_BYTES = 2**30
 
 
@@ -39,23 +42,31 @@ def file_errors(action: str, path: FilePath) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that replaces `path` once it is complete. Until then, the old one stays whole."""
+def _beside(path: FilePath) -> Iterator[tuple[Path, Path]]:
+    """The real place of `path`, and a new, empty file next to it that is removed afterwards."""
     target = Path(path).expanduser().resolve()
     temporary = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     with file_errors("write", path):
         if target.exists() and not target.is_file():
             raise FileError(f"cannot write {path}: it is a folder or a device, not a file.")
+        temporary.touch(exist_ok=False)
         try:
-            with temporary.open("xb") as file:
-                if target.exists():
-                    shutil.copymode(target, temporary)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            temporary.replace(target)
+            yield target, temporary
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[BinaryIO]:
+    """A file that replaces `path` once it is complete. Until then, the old one stays whole."""
+    with _beside(path) as (target, temporary):
+        with temporary.open("wb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:
@@ -65,8 +76,8 @@ def write_atomically(path: FilePath, content: bytes) -> None:
 
 def check_writable(path: FilePath) -> None:
     """Raises `FileError` now, if `replacing` would after long work. Changes nothing."""
-    with suppress(GeneratorExit), replacing(path):
-        raise GeneratorExit
+    with _beside(path):
+        return
 
 
 def remove_leftovers(path: FilePath) -> None:
@@ -117,7 +128,7 @@ def write(path: FilePath, description: Mapping[str, Any], arrays: Mapping[str, A
     write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
-def read(path: FilePath) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(path: FilePath) -> Saved:
     """What `write` saved. Raises `FileError` if any of it has changed."""
     source = Path(path).expanduser()
     with file_errors("read", path):

@@ -1,83 +1,51 @@
 """Layers: frozen descriptions with pure `init` and `apply`. They work alone or in a `Net`."""
 
-from jaxnet.layers._activations import (
-    Activation,
-    FastSigmoid,
-    Gelu,
-    LeakyRelu,
-    Linear,
-    Relu,
-    Sigmoid,
-    Silu,
-    Tanh,
-)
-from jaxnet.layers._base import (
-    REGISTRY,
-    Arrays,
-    Context,
-    Decay,
-    Layer,
-    Shape,
-    check_size,
-    flatten,
-    register,
-    types_of,
-    volume,
-)
-from jaxnet.layers._columns import Columns
-from jaxnet.layers._conv import Conv
-from jaxnet.layers._dense import Dense
-from jaxnet.layers._dropout import Dropout, drop
-from jaxnet.layers._input import Input
-from jaxnet.layers._losses import SVM, Huber, Loss, Multilabel, Regression, Softmax, Targets
-from jaxnet.layers._normalization import BatchNorm, LayerNorm, LocalResponseNorm
-from jaxnet.layers._pool import AveragePool, GlobalAveragePool, GlobalPool, Maxout, Pool
-from jaxnet.layers._weighted import Weighted
-from jaxnet.layers._window import Slide, Window
-
-__all__ = [
-    "REGISTRY",
-    "SVM",
-    "Activation",
-    "Arrays",
-    "AveragePool",
-    "BatchNorm",
-    "Columns",
-    "Context",
-    "Conv",
-    "Decay",
-    "Dense",
-    "Dropout",
-    "FastSigmoid",
-    "Gelu",
-    "GlobalAveragePool",
-    "GlobalPool",
-    "Huber",
-    "Input",
-    "Layer",
-    "LayerNorm",
-    "LeakyRelu",
-    "Linear",
-    "LocalResponseNorm",
-    "Loss",
-    "Maxout",
-    "Multilabel",
-    "Pool",
-    "Regression",
-    "Relu",
-    "Shape",
-    "Sigmoid",
-    "Silu",
-    "Slide",
-    "Softmax",
-    "Tanh",
-    "Targets",
-    "Weighted",
-    "Window",
-    "check_size",
-    "drop",
-    "flatten",
-    "register",
-    "types_of",
-    "volume",
-]
+from jaxnet.layers._activations import Activation as Activation
+from jaxnet.layers._activations import FastSigmoid as FastSigmoid
+from jaxnet.layers._activations import Gelu as Gelu
+from jaxnet.layers._activations import LeakyRelu as LeakyRelu
+from jaxnet.layers._activations import Linear as Linear
+from jaxnet.layers._activations import Relu as Relu
+from jaxnet.layers._activations import Sigmoid as Sigmoid
+from jaxnet.layers._activations import Silu as Silu
+from jaxnet.layers._activations import Tanh as Tanh
+from jaxnet.layers._base import REGISTRY as REGISTRY
+from jaxnet.layers._base import Arrays as Arrays
+from jaxnet.layers._base import Context as Context
+from jaxnet.layers._base import Decay as Decay
+from jaxnet.layers._base import Layer as Layer
+from jaxnet.layers._base import Shape as Shape
+from jaxnet.layers._base import check_size as check_size
+from jaxnet.layers._base import flatten as flatten
+from jaxnet.layers._base import register as register
+from jaxnet.layers._base import types_of as types_of
+from jaxnet.layers._base import unknown_fields as unknown_fields
+from jaxnet.layers._base import volume as volume
+from jaxnet.layers._columns import Columns as Columns
+from jaxnet.layers._conv import Conv as Conv
+from jaxnet.layers._dense import Dense as Dense
+from jaxnet.layers._dropout import Dropout as Dropout
+from jaxnet.layers._dropout import drop as drop
+from jaxnet.layers._input import Input as Input
+from jaxnet.layers._losses import SVM as SVM
+from jaxnet.layers._losses import Huber as Huber
+from jaxnet.layers._losses import Loss as Loss
+from jaxnet.layers._losses import Multilabel as Multilabel
+from jaxnet.layers._losses import Regression as Regression
+from jaxnet.layers._losses import Softmax as Softmax
+from jaxnet.layers._losses import Targets as Targets
+from jaxnet.layers._normalization import BatchNorm as BatchNorm
+from jaxnet.layers._normalization import LayerNorm as LayerNorm
+from jaxnet.layers._normalization import LocalResponseNorm as LocalResponseNorm
+from jaxnet.layers._pool import AveragePool as AveragePool
+from jaxnet.layers._pool import GlobalAveragePool as GlobalAveragePool
+from jaxnet.layers._pool import GlobalPool as GlobalPool
+from jaxnet.layers._pool import Maxout as Maxout
+from jaxnet.layers._pool import Pool as Pool
+from jaxnet.layers._weighted import TRAINING_FIELDS as TRAINING_FIELDS
+from jaxnet.layers._weighted import Weighted as Weighted
+from jaxnet.layers._window import Slide as Slide
+from jaxnet.layers._window import Slides as Slides
+from jaxnet.layers._window import Window as Window
+from jaxnet.layers._window import as_images as as_images
+from jaxnet.layers._window import from_images as from_images

@@ -1,7 +1,8 @@
 """What a layer is, and the registry of layer types."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, TypeVar
 
@@ -100,6 +101,12 @@ def register(name: str) -> Callable[[type[L]], type[L]]:
 def types_of(*kinds: type[Layer]) -> list[str]:
     """The registered names of the layers that are one of `kinds`."""
     return [name for name, cls in REGISTRY.items() if issubclass(cls, kinds)]
+
+
+def unknown_fields(layer: Layer, known: Collection[str]) -> list[str]:
+    """The fields that `layer` sets, besides the `known`. Code that stands in for it needs none."""
+    others = (field for field in dataclasses.fields(layer) if field.name not in known)
+    return [field.name for field in others if getattr(layer, field.name) != field.default]
 
 
 def volume(shape: Shape) -> tuple[int, int, int]:

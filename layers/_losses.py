@@ -51,6 +51,10 @@ class Loss(Layer):
         """``(batch,)``: each example's loss, from ``(batch, size)`` logits."""
         raise NotImplementedError
 
+    def figures(self, logits: Array, y: Targets) -> Arrays:
+        """What a history follows besides the loss: ``(batch,)`` values, by name."""
+        return {}
+
 
 def one_hot(index: Array, logits: Array) -> Array:
     """Marks one column of each row of `logits`.
@@ -75,6 +79,9 @@ class Classifier(Loss):
 
     task = "classification"
     size_key = "num_classes"
+
+    def figures(self, logits: Array, y: Targets) -> Arrays:
+        return {"accuracy": logits.argmax(axis=1) == y} if y.ndim == 1 else {}
 
 
 @register("softmax")

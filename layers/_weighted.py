@@ -21,6 +21,8 @@ INITIALIZERS = {
     "orthogonal": initializers.orthogonal(),
     "zeros": initializers.zeros,
 }
+TRAINING_FIELDS = ("bias_pref", "initializer", "l1_decay_mul", "l2_decay_mul")
+"""They say how weights start and decay, and change nothing that the layer computes."""
 
 
 @dataclass(frozen=True, kw_only=True)

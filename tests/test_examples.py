@@ -63,7 +63,8 @@ def test_convnetjs_reads_digits_in_a_browser(run, convnetjs_file, page, tmp_path
 
 def test_the_example_for_many_devices_runs_on_one_machine(tmp_path):
     command = [sys.executable, EXAMPLES / "many_devices.py"]
-    assert "on 2 devices: 9" in subprocess.check_output(command, cwd=tmp_path, text=True)
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert float(printed.rpartition("on 2 devices:")[2].strip().rstrip("%")) > 95
 
 
 def test_no_example_is_left_out():

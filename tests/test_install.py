@@ -35,4 +35,5 @@ def test_an_installed_copy_trains(source, tmp_path):
     assert {p.name for p in site.iterdir() if "dist-info" not in p.name} <= {"jaxnet", "bin"}
     assert (site / "jaxnet" / "py.typed").exists()
     assert str(site) in run(sys.executable, "-c", "import jaxnet; print(jaxnet)", **options)
-    assert "Test accuracy: 9" in run(sys.executable, ROOT / "examples" / "digits.py", **options)
+    printed = run(sys.executable, ROOT / "examples" / "digits.py", **options)
+    assert float(printed.rpartition("Test accuracy:")[2].strip().rstrip("%")) > 95

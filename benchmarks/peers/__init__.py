@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.workloads import Workload
 from jaxnet import Net
-from jaxnet.graph import Node
+from jaxnet.net.graph import Node
 
 Job = Callable[[], object]
 

@@ -13,7 +13,7 @@ from jax import lax
 from benchmarks.peers import Job, body, margin, wired
 from benchmarks.workloads import Workload
 from jaxnet import Net
-from jaxnet.graph import Node
+from jaxnet.net.graph import Node
 
 OPTIMIZERS = {
     "sgd": optax.sgd(0.01, momentum=0.9),

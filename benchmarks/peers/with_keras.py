@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.peers import Job, body, wired
 from benchmarks.peers.with_jax import stock
 from benchmarks.workloads import Workload
-from jaxnet.graph import Node
+from jaxnet.net.graph import Node
 
 OPTIMIZERS = {
     "sgd": lambda: keras.optimizers.SGD(0.01, momentum=0.9),

@@ -9,7 +9,7 @@ from torch import nn
 
 from benchmarks.peers import Job, body, margin, wired
 from benchmarks.workloads import Workload
-from jaxnet.graph import Node
+from jaxnet.net.graph import Node
 
 OPTIMIZERS = {
     "sgd": lambda params: torch.optim.SGD(params, lr=0.01, momentum=0.9, fused=True),

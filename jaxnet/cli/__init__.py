@@ -1,6 +1,8 @@
 """The `jaxnet` command. It imports the library only once it has a job, so help comes at once."""
 
+import functools
 import os
+import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
@@ -30,6 +32,16 @@ def table_options(command: F) -> F:
     separator = click.option("--separator", metavar="CHAR", help="What stands between the cells.")
     decimal = click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
     return header(separator(decimal(command)))
+
+
+def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
+    """Hands a command to the function of its name in `module`, which is imported only then."""
+
+    def decorate(stub: Callable[[], None]) -> Callable[..., None]:
+        name = f"jaxnet.cli.{module}:{stub.__name__}"
+        return functools.wraps(stub)(lambda **arguments: pkgutil.resolve_name(name)(**arguments))
+
+    return decorate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -77,15 +89,13 @@ def command() -> None:
 @click.option("--flip", is_flag=True, help="Also train on pictures mirrored from left to right.")
 @click.option("--seed", type=int)
 @table_options
-def train(**arguments: Any) -> None:
+@runs("training")
+def train() -> None:
     """Train a model on a table or on images.
 
     On a table, it searches for the best nets unless given --net. Images are a folder with a
     subfolder for each class, or an npz or IDX file.
     """
-    from jaxnet.cli import training
-
-    training.train(**arguments)
 
 
 @command.command()
@@ -96,11 +106,9 @@ def train(**arguments: Any) -> None:
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column. Repeatable.")
 @pixels_option
 @table_options
-def predict(**arguments: Any) -> None:
+@runs("predicting")
+def predict() -> None:
     """Write a CSV prediction for each row or picture."""
-    from jaxnet.cli import predicting
-
-    predicting.predict(**arguments)
 
 
 @command.command()
@@ -110,20 +118,16 @@ def predict(**arguments: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
 @pixels_option
 @table_options
-def evaluate(**arguments: Any) -> None:
+@runs("inspecting")
+def evaluate() -> None:
     """Score a model on labelled data."""
-    from jaxnet.cli import inspecting
-
-    inspecting.evaluate(**arguments)
 
 
 @command.command()
 @model_argument
-def summary(model: str) -> None:
+@runs("inspecting")
+def summary() -> None:
     """Show a model's layers or columns."""
-    from jaxnet.cli import inspecting
-
-    inspecting.summary(model)
 
 
 @command.command()
@@ -133,22 +137,18 @@ def summary(model: str) -> None:
 @target_option
 @pixels_option
 @table_options
-def report(**arguments: Any) -> None:
+@runs("inspecting")
+def report() -> None:
     """Write a page about a model, with its scores on DATA."""
-    from jaxnet.cli import inspecting
-
-    inspecting.report(**arguments)
 
 
 @command.command()
 @model_argument
 @click.argument("output", type=click.Path())
 @pixels_option
-def convert(**arguments: Any) -> None:
+@runs("inspecting")
+def convert() -> None:
     """Convert a model to .jaxnet, ConvNetJS's .json, or .onnx."""
-    from jaxnet.cli import inspecting
-
-    inspecting.convert(**arguments)
 
 
 def main() -> None:

@@ -9,10 +9,11 @@ import click
 
 import jaxnet
 from jaxnet import storage
-from jaxnet.cli import files
+from jaxnet.cli import inputs
+from jaxnet.cli.outputs import check_output, say
 from jaxnet.errors import DefError
-from jaxnet.predictor import inside
-from jaxnet.summary import of_parts, of_scores
+from jaxnet.model import model_of
+from jaxnet.model.scores import of_parts, of_scores
 
 Pixels = tuple[float, float] | None
 
@@ -20,48 +21,46 @@ Pixels = tuple[float, float] | None
 def evaluate(
     model: str, data: str, target: str | None, as_json: bool, pixels: Pixels, **options: Any
 ) -> None:
-    loaded = files.open_model(model, pixels)
-    x, y = files.labelled(loaded, data, target, options)
-    scores, classes = loaded.evaluate(x, y), inside(loaded).classes
+    loaded = model_of(inputs.open_model(model, pixels))
+    rows = inputs.examples(loaded, data, target, options)
+    scores, classes = loaded.evaluate(rows), loaded.classes
     if as_json:
         click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
         return
-    click.echo(of_scores(scores, f"{len(x):,} rows"))
+    click.echo(of_scores(scores, f"{rows.count:,} rows"))
     if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
         click.echo(f"\n{of_parts(scores, classes)}")
 
 
 def summary(model: str) -> None:
-    loaded = files.open_model(model)
+    loaded = inputs.open_model(model)
     click.echo(loaded.summary())
-    if classes := inside(loaded).classes:
+    if classes := model_of(loaded).classes:
         click.echo(f"Classes: {', '.join(map(repr, classes))}")
 
 
 def report(
     model: str, data: str | None, output: str, target: str | None, pixels: Pixels, **options: Any
 ) -> None:
-    files.check_output(output, (".html",), model, data)
-    loaded = files.open_model(model, pixels)
-    x, y = files.labelled(loaded, data, target, options) if data else (None, None)
+    check_output(output, (".html",), model, data)
+    loaded = inputs.open_model(model, pixels)
+    rows = inputs.examples(model_of(loaded), data, target, options) if data else None
     title = " on ".join(Path(path).name for path in (model, data) if path)
-    jaxnet.report(loaded, x, y, path=output, title=title)
-    files.say(f"Saved {output}.")
+    jaxnet.report(loaded, rows, path=output, title=title)
+    say(f"Saved {output}.")
 
 
 def convert(model: str, output: str, pixels: Pixels) -> None:
-    files.check_output(output, (".jaxnet", ".json", ".onnx"), model)
-    loaded = files.open_model(model, pixels)
+    check_output(output, (".jaxnet", ".json", ".onnx"), model)
+    loaded = inputs.open_model(model, pixels)
     if storage.has_suffix(output, ".onnx"):
         if not importlib.util.find_spec("onnx"):
             raise DefError("export to ONNX needs its package: pip install onnx")
         jaxnet.onnx.save(loaded, output)
     elif storage.has_suffix(output, ".json"):
-        if files.table_model(loaded):
-            raise DefError("ConvNetJS cannot encode a table's columns. Export to .onnx.")
         jaxnet.convnetjs.save(loaded, output)
     elif storage.has_suffix(output, ".jaxnet", ".safetensors"):
         loaded.save(output)
     else:
         raise DefError(f"the name {output} must end in .jaxnet, .json or .onnx.")
-    files.say(f"Saved {output}.")
+    say(f"Saved {output}.")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from jaxnet import storage, tables
-from jaxnet.cli import files
+from jaxnet.cli import inputs
+from jaxnet.cli.outputs import check_output
 from jaxnet.errors import DataError, DefError
-from jaxnet.predictor import inside
+from jaxnet.model import model_of
 from jaxnet.tables import reading
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -28,11 +29,10 @@ def predict(
     **options: Any,
 ) -> None:
     if output:
-        files.check_output(output, (".csv", ".txt"), model, *data)
-    loaded = files.open_model(model, pixels)
-    whole = inside(loaded)
-    if proba and not whole.loss_layer.gives_probabilities:
-        raise DefError(f"--proba needs probabilities, and {model} ends in {whole.loss_layer.type}.")
+        check_output(output, (".csv", ".txt"), model, *data)
+    whole = model_of(inputs.open_model(model, pixels))
+    if proba and not whole.task.loss.gives_probabilities:
+        raise DefError(f"--proba needs probabilities, and {model} ends in {whole.task.loss.type}.")
     with storage.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
         for number, (copied, x) in enumerate(_blocks(whole, data, keep, options)):
             block = pd.concat([copied.reset_index(drop=True), *_results(whole, x, proba)], axis=1)
@@ -45,21 +45,20 @@ def _blocks(
     model: Any, data: tuple[str, ...], keep: tuple[str, ...], options: dict[str, Any]
 ) -> Iterator[tuple[pd.DataFrame, Any]]:
     """The columns to copy, and the model's inputs."""
-    if all(map(files.holds_images, data)):
+    if all(map(inputs.holds_images, data)):
         if keep:
             raise DefError("--keep copies a table's columns, and images have none.")
-        found = files.load_images(model, list(data))
+        found = inputs.load_images(model, list(data))
         if named := [path for path in found.skipped if str(path) in data]:
             raise DataError(f"cannot use {named[0]}: {found.skipped[named[0]]}.")
         yield pd.DataFrame({"file": list(map(str, found.paths))} if found.paths else {}), found.x
         return
     for path in data:
-        for table in tables.chunks(
-            path, names=files.expected_names(model), **files.table_options(options)
-        ):
-            table = model.encoding.read(table) if files.table_model(model) else table
+        expected = model.inputs.names or ()
+        for table in tables.chunks(path, names=expected, **inputs.table_options(options)):
+            table = model.inputs.read(table) if isinstance(model.inputs, tables.Encoding) else table
             names = [reading.column_named(table, name) for name in keep]
-            yield table[names], files.as_inputs(model, table)
+            yield table[names], inputs.as_inputs(model, table)
 
 
 def _results(model: Any, x: Any, proba: bool) -> list[pd.DataFrame]:

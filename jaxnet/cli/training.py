@@ -7,14 +7,15 @@ from typing import Any
 import click
 
 from jaxnet import images, storage, tables
-from jaxnet.cli import files
+from jaxnet.cli import inputs
+from jaxnet.cli.outputs import check_output, say
 from jaxnet.errors import DefError, DivergenceError
 from jaxnet.tables import reading
 from jaxnet.train.progress import is_wanted
 
 Options = dict[str, Any]
 
-TABLE = ("target", "task", "ignore", "kind", *files.TABLE_OPTIONS)
+TABLE = ("target", "task", "ignore", "kind", *inputs.TABLE_OPTIONS)
 SEARCH = ("time_limit", "candidates", "metric", "folds", "epochs", "seed")
 FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpoint", "seed")
 
@@ -22,7 +23,7 @@ FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpo
 def train(data: str, output: str, net: str | None, balanced: bool, **options: Any) -> None:
     given = {k: v for k, v in options.items() if v not in (None, ()) and (k != "flip" or v)}
     job: Callable[[str, Any, Options, Options], Any]
-    if files.holds_images(data):
+    if inputs.holds_images(data):
         job, what, allowed = _on_images, "images", [*FIT, "size", "flip"]
     elif net:
         job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
@@ -30,7 +31,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
         job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, "groups", "time"]
     if unused := [name for name in given if name not in allowed]:
         raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
-    files.check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
+    check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
     common = {"class_weight": "balanced" if balanced else None}
     try:
         model = job(data, net and storage.read_json(net), given, common)
@@ -39,10 +40,10 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     except KeyboardInterrupt as interrupt:
         if so_far := getattr(interrupt, "model", None):
             so_far.save(output)
-            files.say(f"Stopped. The model so far is in {output}.")
+            say(f"Stopped. The model so far is in {output}.")
         raise
     model.save(output)
-    files.say(f"Saved {output}.")
+    say(f"Saved {output}.")
 
 
 def _pick(given: Options, *names: str) -> Options:
@@ -51,7 +52,7 @@ def _pick(given: Options, *names: str) -> Options:
 
 def _table(data: str, given: Options) -> tuple[Any, Options]:
     """The table, and how to take its columns."""
-    table = tables.read(data, names=[given.get("target", "")], **files.table_options(given))
+    table = tables.read(data, names=[given.get("target", "")], **inputs.table_options(given))
     if "target" not in given:
         raise DefError(
             f"name the column to predict with --target: {', '.join(table.columns[:40])}."
@@ -70,7 +71,7 @@ def _search(data: str, defs: Any, given: Options, common: Options) -> Any:
         magic.time_limit = max(0.1, magic.time_limit - (time.perf_counter() - started))
     magic.fit(table, given["target"], **_pick(given, "groups", "time"))
     if not is_wanted(None):  # Or else the search has shown them.
-        files.say(magic.model_.summary())
+        say(magic.model_.summary())
     click.echo(magic.verdict())
     return magic
 
@@ -79,14 +80,14 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
     table, how = _table(data, given)
     options: Options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
     model, history = tables.fit(defs, table, given["target"], **how, **common, **options)
-    files.say(model.summary())
+    say(model.summary())
     _print_figures(history)
     return model
 
 
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
     found = images.load(data, given.get("size"))
-    files.say(f"{str(found).strip('<>')}: {', '.join(map(str, found.classes[:20]))}.")
+    say(f"{str(found).strip('<>')}: {', '.join(map(str, found.classes[:20]))}.")
     options: Options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
     model, history = images.fit(found, defs, **common, **options)
     _print_figures(history)

@@ -5,12 +5,12 @@ from typing import Any
 
 from jaxnet import storage
 from jaxnet.formats import convnetjs
+from jaxnet.model import saving
 
 KINDS = {
     "model": "jaxnet.model:Model",
-    "ensemble": "jaxnet.ensemble:Ensemble",
+    "ensemble": "jaxnet.model:Ensemble",
     "trainer": "jaxnet.train:Trainer",
-    "table": "jaxnet.tables:TableModel",
     "magicnet": "jaxnet.magic:MagicNet",
 }
 """The class for each kind of file. It is imported only if it is needed."""
@@ -23,6 +23,6 @@ def load(path: storage.FilePath) -> Any:
     """
     if storage.has_suffix(path, ".json"):
         return convnetjs.load(path)
-    description, arrays = storage.read(path)
+    description, arrays = saving.read(path)
     with storage.damage_errors(path):
         return pkgutil.resolve_name(KINDS[description["kind"]]).from_saved(description, arrays)

@@ -10,11 +10,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnet.errors import DataError, DefError, check_int
-from jaxnet.ffnet import SHORTCUT
-from jaxnet.forward import Params
-from jaxnet.graph import Node
 from jaxnet.layers import Dense
 from jaxnet.net import Net
+from jaxnet.net.ffnet import SHORTCUT
+from jaxnet.net.forward import Params
+from jaxnet.net.graph import Node
 
 
 def to_vector(net: Net, params: Params) -> Array:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from jaxnet.data.labels import Label, key
 from jaxnet.errors import DataError, DefError, FileError, check_int, warn
 from jaxnet.images import arrays, pictures
-from jaxnet.labels import Label, key
 from jaxnet.layers import volume
 from jaxnet.model import Model
 from jaxnet.storage import FilePath, file_errors
@@ -71,7 +71,7 @@ def load(
     for side in wanted:
         check_int("size", side, high=2**14)
     if like is not None:
-        wanted = volume(like.preprocessing.whole_shape(like.net.in_shape))
+        wanted = volume(like.inputs.whole_shape)
     if len(paths) == 1 and arrays.holds_arrays(paths[0]):
         return _from_arrays(*arrays.read(paths[0], part), () if like else wanted)
     if wanted[2:] not in ((), (1,), (3,)):

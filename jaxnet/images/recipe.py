@@ -8,13 +8,13 @@ import numpy as np
 import optax
 
 from jaxnet import train
-from jaxnet.augment import Augment
-from jaxnet.defs import Def, completed
+from jaxnet.data.augment import Augment
 from jaxnet.errors import DataError, check_int
 from jaxnet.images.loading import Images
 from jaxnet.layers import Shape, volume
 from jaxnet.model import Model
 from jaxnet.net import Net
+from jaxnet.net.defs import Def, completed
 
 BATCH_SIZE = 32
 EXAMPLES = 100_000

@@ -24,13 +24,17 @@ class Fold(NamedTuple):
 
 def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     """The folds, and how they were made. `folds` is a count, a splitter, or None."""
-    y, groups, time = examples.y, examples.extras.get("groups"), examples.extras.get("time")
+    y, groups, time = (
+        examples.data.y.ravel(),
+        examples.extras.get("groups"),
+        examples.extras.get("time"),
+    )
     if time is not None and (groups is not None or hasattr(folds, "split")):
         raise DefError("time orders the folds by itself. Leave out groups and the splitter.")
     codes = None if groups is None else cells.text(groups).str.lower().fillna("").factorize()[0]
     if hasattr(folds, "split"):
         try:
-            made = [Fold(*rows) for rows in folds.split(examples.x, y, codes)]
+            made = [Fold(*rows) for rows in folds.split(examples.data.x, y, codes)]
         except ValueError as error:
             raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
         return made, f"{len(made)} folds from {type(folds).__name__}"
@@ -40,9 +44,9 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         return made, f"{len(made)} folds in time order, each judged on later rows than it saw"
 
     count, rng = 10 if is_large else folds or 5, np.random.default_rng([seed, 0, 0])
-    notes = ["stratified"] if examples.classes else []
+    notes = ["stratified"] if examples.task.classes else []
     if codes is None:
-        codes = _identical(examples.x, largest=len(y) / count / 4)
+        codes = _identical(examples.data.x, largest=len(y) / count / 4)
         notes += ["identical rows together"] if codes.max() + 1 < len(y) else []
     else:
         notes += [f"each of {codes.max() + 1:,} groups whole"]
@@ -50,10 +54,10 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     if len(sizes) < 2:
         raise DataError("all rows are in one group, so none can be held out.")
     # Groups are dealt out like cards: class by class, the largest first.
-    strata = y[first] if examples.classes else np.zeros(len(first))
+    strata = y[first] if examples.task.classes else np.zeros(len(first))
     order, count = np.lexsort([rng.random(len(sizes)), -sizes, strata]), min(count, len(sizes))
     fold_of = (order.argsort() % count)[codes]
-    if examples.classes and groups is None:  # A class is never held out whole.
+    if examples.task.classes and groups is None:  # A class is never held out whole.
         spread = np.bincount(np.unique(y.astype(int) * count + fold_of) // count)
         fold_of[spread[y] == 1] = -1
     made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]

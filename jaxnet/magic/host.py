@@ -4,7 +4,7 @@ A narrower candidate fills its spare weights with zeros. They get no gradient, a
 activation here is 0 at 0. All else that sets candidates apart is an array, and so is traced.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -13,18 +13,18 @@ import numpy as np
 from jax import Array
 
 from jaxnet import optim
-from jaxnet.defs import Def
-from jaxnet.layers import REGISTRY, Arrays, Context, Dense, Shape, drop, register
+from jaxnet.layers import REGISTRY, Arrays, Context, Dense, Shape, drop
 from jaxnet.magic.space import ACTIVATIONS, METHODS, Candidate, Space
 from jaxnet.net import Net
+from jaxnet.net.defs import Def
 from jaxnet.tables.examples import Examples
+from jaxnet.train.options import first_state
 from jaxnet.train.pure import Settings, TrainState
-from jaxnet.train.start import first_state
 
 BETA2 = 0.95
+WARM_UP = 0.05
 
 
-@register("magic_slot")
 @dataclass(frozen=True)
 class Slot(Dense):
     """An fc layer whose state picks its activation and dropout, or passes the input on unused."""
@@ -44,16 +44,23 @@ class Slot(Dense):
 
 @dataclass(frozen=True)
 class AnyMethod(optim.Method):
-    """The one of `METHODS` that `index` picks."""
+    """The one of `METHODS` that `index` picks. Its rate warms up and anneals as it progresses.
+
+    Update `t` is ``progress + stride * t`` of the way through training.
+    """
 
     index: optim.Scalar = 0.0
     learning_rate: optim.Scalar = 0.0
     momentum: optim.Scalar = 0.0
+    progress: optim.Scalar = 0.0
+    stride: optim.Scalar = 0.0
 
     num_moments = 2
 
     def rule(self, g: Array, moments: tuple[Array, ...], t: Array) -> tuple[Array, ...]:
-        rate, momentum = self.learning_rate, self.momentum
+        progress = jnp.minimum(1, self.progress + self.stride * t)
+        shape = jnp.minimum(progress / WARM_UP, (1 + jnp.cos(jnp.pi * progress)) / 2)
+        rate, momentum = self.learning_rate * shape, self.momentum
         adam = optim.Adam(rate, momentum, BETA2).rule(g, moments, t)
         nesterov = (*optim.Nesterov(rate, momentum).rule(g, moments, t), moments[1])
         step, square = optim.Windowgrad(rate, BETA2).rule(g, moments[1:], t)
@@ -68,22 +75,27 @@ class Host:
 
     def __init__(self, examples: Examples, space: Space) -> None:
         self.examples, self.batch_size = examples, space.batch_size[1]
-        slots = [{"type": Slot.type, "num_neurons": space.neurons[1]}] * space.depth[1]
-        self.net = self._net(slots, frequency=1)
-        self.slots = [node.name for node in self.net.nodes if isinstance(node.layer, Slot)]
+        self.slots = [f"magic_slot{i + 1}" for i in range(space.depth[1])]
+        widest = [{"type": "fc", "name": n, "num_neurons": space.neurons[1]} for n in self.slots]
+        nodes = self._net(widest, frequency=1, name="fc1").nodes
+        self.net = Net.of_nodes(
+            [replace(n, layer=Slot(**vars(n.layer))) if n.name in self.slots else n for n in nodes]
+        )
 
     def net_of(self, candidate: Candidate) -> Net:
         """The ordinary net that the host acts as."""
         return self._net(candidate.hidden, candidate.frequency or None)
 
-    def _net(self, hidden: list[Def], frequency: float | None) -> Net:
+    def _net(self, hidden: list[Def], frequency: float | None, **head: str) -> Net:
         """L1 decay is there to drop useless columns, so it ends with the first hidden layer."""
-        later = (d | {"l1_decay_mul": 0} for d in [*hidden[1:], self.examples.loss_def])
+        later = (d | {"l1_decay_mul": 0} for d in [*hidden[1:], self.examples.loss_def | head])
         return Net([*self.examples.encoding.defs(frequency), hidden[0], *later])
 
-    def settings(self, candidate: Candidate) -> Settings:
+    def settings(
+        self, candidate: Candidate, progress: float = 0.0, stride: float = 0.0
+    ) -> Settings:
         index = float(METHODS.index(candidate.method))
-        method = AnyMethod(index, candidate.learning_rate, candidate.momentum)
+        method = AnyMethod(index, candidate.learning_rate, candidate.momentum, progress, stride)
         return Settings(method, candidate.l1_decay, candidate.l2_decay)
 
     def start(self, candidate: Candidate, seed: int) -> TrainState:

@@ -16,6 +16,7 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from tqdm import tqdm
 
 from jaxnet import storage
+from jaxnet.data import Scores
 from jaxnet.errors import DefError, check_choice, check_int, check_positive, check_seed, warn
 from jaxnet.magic import folds as folding
 from jaxnet.magic import selection
@@ -23,11 +24,9 @@ from jaxnet.magic.host import Host
 from jaxnet.magic.judge import CLASS_METRICS, VALUE_METRICS
 from jaxnet.magic.search import Search
 from jaxnet.magic.space import Space
-from jaxnet.magic.trials import Bench, Trial
-from jaxnet.metrics import Scores
-from jaxnet.predictor import save
-from jaxnet.summary import Table
-from jaxnet.tables import TableModel
+from jaxnet.magic.trials import CrossValidation, Trial
+from jaxnet.model import Ensemble, saving
+from jaxnet.net.summary import Table
 from jaxnet.tables.examples import Examples
 from jaxnet.train.progress import is_wanted
 
@@ -57,7 +56,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         callback: Gets each finished candidate's leaderboard row. Returning True ends the search.
 
     Attributes:
-        model_: The `TableModel` that predicts.
+        model_: The `Ensemble` that predicts.
         leaderboard_: A DataFrame of the candidates, best first.
         estimate_: The "metric", the "score" to expect on new rows, and a constant's "baseline".
         split_: How the rows were split.
@@ -101,22 +100,21 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         options = {"task": self.task, "kinds": self.kinds, "class_weight": self.class_weight}
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
         examples = Examples.of(table, y, **options, **extras)
-        metrics = CLASS_METRICS if examples.classes else VALUE_METRICS
-        check_choice(
-            f"metric for {'classes' if examples.classes else 'values'}",
-            self.metric or metrics[0],
-            metrics,
-        )
+        classes, rows = examples.task.classes, examples.data.count
+        what, metrics = ("classes", CLASS_METRICS) if classes else ("values", VALUE_METRICS)
+        check_choice(f"metric for {what}", self.metric or metrics[0], metrics)
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
-        space = Space.of({**(self.space or {}), **epochs}, len(examples.y))
+        space = Space.of({**(self.space or {}), **epochs}, rows)
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
         if is_wanted(self.progress):
-            task = f"{len(examples.classes)} classes" if examples.classes else "Regression"
-            plan = f"{task} on {len(examples.y):,} rows: {self.split_}."
+            task = f"{len(classes)} classes" if classes else "Regression"
+            plan = f"{task} on {rows:,} rows: {self.split_}."
             print(examples.encoding.summary(), plan, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)
-        bench = Bench(Host(examples, space), folds, self.metric or metrics[0], self.seed)
-        self._search = Search(bench, space)
+        validation = CrossValidation(
+            Host(examples, space), folds, self.metric or metrics[0], self.seed
+        )
+        self._search = Search(validation, space)
         return self._run(*budget)
 
     def search_more(self, time_limit: float | None = None, candidates: int | None = None) -> Self:
@@ -127,9 +125,9 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
     def _run(self, count: float, deadline: float) -> Self:
         search, start = self._search, clock.perf_counter()
-        judge, before = search.bench.judge, len(search.trials)
+        judge, before = search.validation.judge, len(search.trials)
         # Choosing the ensemble takes time too.
-        deadline -= 0.25 + 2e-6 * len(judge.y) * (2 + search.bench.host.net.out_shape[0])
+        deadline -= 0.25 + 2e-6 * len(judge.y) * (2 + search.validation.host.net.out_shape[0])
         layout, hidden = "{desc} {bar} {elapsed}<{remaining}", not is_wanted(self.progress)
         try:
             with (
@@ -153,19 +151,19 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         return self._finish()
 
     def _finish(self) -> Self:
-        search, bench = self._search, self._search.bench
+        search, validation = self._search, self._search.validation
         if not any(trial.scores for trial in search.trials):
             raise DefError("every candidate diverged. Search lower learning rates.")
-        judge, recipe = bench.judge, search.recipe(self.ensemble_size)
+        judge, recipe = validation.judge, search.recipe(self.ensemble_size)
         shares = {trial.index: count / self.ensemble_size for trial, count in recipe.members}
         ranked = selection.ranked(search.trials, judge, -1)
         self.model_ = search.model(recipe)
         self.leaderboard_ = pd.DataFrame(
             [_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked]
         )
-        self.best_defs_ = bench.host.net_of(ranked[0].candidate).defs
-        score = selection.estimate(search.trials, judge, bench.views, self.ensemble_size)
-        baseline = judge.score(judge.constant_guess(self.model_.loss_layer.size))
+        self.best_defs_ = validation.host.net_of(ranked[0].candidate).defs
+        score = selection.estimate(search.trials, judge, validation.subsets, self.ensemble_size)
+        baseline = judge.baseline()
         self.estimate_: Scores = {"metric": judge.metric, "score": score, "baseline": baseline}
         if judge.badness(score) >= judge.badness(baseline):
             warn(
@@ -175,7 +173,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         return self
 
     @property
-    def _model(self) -> TableModel:
+    def _model(self) -> Ensemble:
         if "model_" not in vars(self):
             raise NotFittedError("this MagicNet has no model yet. Call fit first.")
         return self.model_
@@ -192,8 +190,8 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         """The probability above which the second of two classes is chosen."""
         if len(self.classes_) != 2:
             raise AttributeError("only two classes have a threshold_.")
-        favour = np.broadcast_to(self._model.favour, 2)
-        return float(favour[0] / favour.sum())
+        first, second = self._model.task.priorities or (1, 1)
+        return first / (first + second)
 
     def predict(self, table: Any) -> np.ndarray:
         """Each row's label or value."""
@@ -230,19 +228,21 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: storage.FilePath) -> None:
         """Writes the model and the search's results to one file, for `jaxnet.load`."""
+        saving.write(path, self.kind, self.to_saved())
+
+    def to_saved(self) -> storage.Saved:
         description, arrays = self._model.to_saved()
         plain = {k: np.asarray(getattr(self, k)).item() for k in SAVED_OPTIONS}
         board = self.leaderboard_.astype(object).replace({np.nan: None}).to_dict("list")
         results = {name: getattr(self, name) for name in SAVED_RESULTS}
         search = {"options": plain, "results": results, "leaderboard": board}
-        save(path, self.kind, (description | search, arrays))
+        return description | search, arrays
 
     @classmethod
     def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
-        """What `save` wrote."""
         magic = cls(**description["options"])
         magic.__dict__.update({name: description["results"][name] for name in SAVED_RESULTS})
-        magic.model_ = TableModel.from_saved(description, arrays)
+        magic.model_ = Ensemble.from_saved(description, arrays)
         magic.leaderboard_ = pd.DataFrame(description["leaderboard"])
         return magic
 
@@ -251,7 +251,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        task = self.model_.loss_layer.task if "model_" in vars(self) else self.task
+        task = self.model_.task.loss.task if "model_" in vars(self) else self.task
         if task == "classification":
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif task == "regression":

@@ -2,8 +2,6 @@
 
 import time
 
-import numpy as np
-
 
 class Pace:
     """Runs `progress` from 0 to 1 in so many `steps`, or in fewer if `seconds` would run out.
@@ -15,16 +13,14 @@ class Pace:
         self.steps, self.seconds, self.start = steps, seconds, time.perf_counter()
         self.progress, self.stride, self.done = 0.0, 1 / steps, 0
 
-    def towards(self, goal: float, most: int) -> np.ndarray:
-        """The progress at each of the next steps, up to `most` of them. Empty once it is there."""
+    def towards(self, goal: float, most: int) -> int:
+        """How many steps of `stride` to take next, up to `most`. 0 once it is there."""
         if self.done:
             used = time.perf_counter() - self.start
             affordable = (self.seconds - used) * self.done / used
             if affordable <= 0:
-                return np.empty(0)
+                return 0
             self.stride = max(1 / self.steps, (1 - self.progress) / affordable)
-        wanted = round((goal - self.progress) / self.stride)
-        count = int(np.clip(wanted, 0 if self.done else 1, most))
-        marks = np.minimum(1, self.progress + self.stride * (0.5 + np.arange(count)))
+        count = min(most, max(round((goal - self.progress) / self.stride), 0 if self.done else 1))
         self.progress, self.done = self.progress + self.stride * count, self.done + count
-        return np.asarray(marks)
+        return count

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from jaxnet.magic.judge import Judge, guesses
+from jaxnet.magic.judge import Judge
 from jaxnet.magic.space import PROVEN
 from jaxnet.magic.trials import Trial
 
@@ -20,12 +20,12 @@ class Recipe(NamedTuple):
     Attributes:
         members: Each chosen trial, and how many times it counts.
         sharpness: A factor on every logit, as an average of nets is too unsure of itself.
-        favour: A factor on each class's probability, when one class is to be chosen.
+        priorities: A factor on each class's probability, when one class is to be chosen.
     """
 
     members: list[tuple[Trial, int]]
     sharpness: float = 1.0
-    favour: np.ndarray = np.ones(1)
+    priorities: tuple[float, ...] | None = None
 
     def outputs(self, judge: Judge, rows: np.ndarray) -> np.ndarray:
         each = (
@@ -34,19 +34,19 @@ class Recipe(NamedTuple):
         return np.asarray(sum(each) / sum(n for _, n in self.members))
 
 
-def ranked(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
-    """From best to worst on one view of the judged rows. Those that diverged come last."""
+def ranked(trials: Sequence[Trial], judge: Judge, subset: int) -> list[Trial]:
+    """From best to worst on one subset of the judged rows. Those that diverged come last."""
     return sorted(
-        trials, key=lambda t: (judge.badness(t.scores[view]) if t.scores else np.inf, t.index)
+        trials, key=lambda t: (judge.badness(t.scores[subset]) if t.scores else np.inf, t.index)
     )
 
 
-def shortlist(trials: Sequence[Trial], judge: Judge, view: int) -> list[Trial]:
-    """The best trials on one view of the judged rows, and then the other proven ones.
+def shortlist(trials: Sequence[Trial], judge: Judge, subset: int) -> list[Trial]:
+    """The best trials on one subset of the judged rows, and then the other proven ones.
 
     The best tend to be alike, and a net that overfits alone may still help their average.
     """
-    finished = ranked([trial for trial in trials if trial.scores], judge, view)
+    finished = ranked([trial for trial in trials if trial.scores], judge, subset)
     return [t for place, t in enumerate(finished) if place < SHORTLIST or t.index < len(PROVEN)]
 
 
@@ -75,15 +75,15 @@ def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -
 
     found = minimize_scalar(loss, bounds=(-2, 2), method="bounded", options={"xatol": 0.05})
     recipe = recipe._replace(sharpness=2.0 ** float(found.x))
-    return recipe._replace(favour=judge.favour(recipe.outputs(judge, rows)))
+    return recipe._replace(priorities=judge.priorities(recipe.outputs(judge, rows)))
 
 
-def estimate(trials: Sequence[Trial], judge: Judge, views: list[np.ndarray], size: int) -> float:
+def estimate(trials: Sequence[Trial], judge: Judge, subsets: list[np.ndarray], size: int) -> float:
     """The score when each part of the rows is predicted by a recipe chosen without it."""
     best = shortlist(trials, judge, -1)[0]
-    outputs, chosen = np.empty(best.logits.shape), np.empty(len(judge.y), int)
-    for view, rows in enumerate(views[:-1]):
-        recipe = choose(shortlist(trials, judge, view), judge, rows, size)
+    outputs, chosen = np.empty(best.logits.shape), np.empty_like(judge.y)
+    for subset, rows in enumerate(subsets[:-1]):
+        recipe = choose(shortlist(trials, judge, subset), judge, rows, size)
         outputs[:, ~rows] = recipe.outputs(judge, ~rows)
-        chosen[~rows] = guesses(outputs[:, ~rows], recipe.favour)
+        chosen[~rows] = judge.choose(outputs[:, ~rows], recipe.priorities)
     return judge.score(outputs, chosen)

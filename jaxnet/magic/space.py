@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxnet.defs import Def
 from jaxnet.errors import DefError, check_choice, check_int, check_number, check_positive
+from jaxnet.net.defs import Def
 from jaxnet.train.options import DECAYS
 
 ACTIVATIONS = ("silu", "relu", "tanh", "linear")

@@ -8,48 +8,27 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from jaxnet.blocks import bucket, compiled, on_padded, slices, take
+from jaxnet.backend import Compiled, bucket, on_padded, slices
 from jaxnet.magic.folds import Fold
 from jaxnet.magic.host import Host
 from jaxnet.magic.judge import Judge
 from jaxnet.magic.pace import Pace
 from jaxnet.magic.space import Candidate
-from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing
-from jaxnet.train.pure import Settings, TrainState, step
+from jaxnet.train.chunks import run_chunk
+from jaxnet.train.pure import Settings, TrainState
 
 CHECKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
 """How far into its training a fold's net is judged. It is kept at the best of these.
 
 Regression keeps the last. Averaging repairs overfitted values better than half-trained ones.
 """
-WARM_UP = 0.05
 CHUNK_WORK = 5e8
 """Params times rows in one compiled call: about a tenth of a second."""
 JUDGED_ROWS, JUDGED_VALUES = 50_000, 1_000_000
 
-_logits = compiled(Net.logits)
-
-
-@compiled
-def _train(
-    net: Net, settings: Settings, current: TrainState, data: Any, order: Array, progress: Array
-) -> TrainState:
-    """A step for each row of `order` that has a `progress`. In both, -1 stands for none."""
-
-    def one(i: Array, current: TrainState) -> TrainState:
-        x, y, weights = take(data, order[i])
-        shape = jnp.minimum(progress[i] / WARM_UP, (1 + jnp.cos(jnp.pi * progress[i])) / 2)
-        method = replace(settings.optimizer, learning_rate=settings.optimizer.learning_rate * shape)
-        now = replace(settings, optimizer=method)
-        return step(net, now, current, x, y, weights * (order[i] >= 0))[0]
-
-    after: TrainState = jax.lax.fori_loop(0, (progress >= 0).sum(), one, current)
-    return after
+_logits = Compiled(lambda net, params, state, x: net.logits(params, x, state=state))
 
 
 @dataclass
@@ -87,32 +66,29 @@ class Stopped(Exception):
     """The search was told to stop."""
 
 
-class Bench:
+class CrossValidation:
     """The data and folds on which candidates are tried. Threads may share it."""
 
     def __init__(self, host: Host, folds: list[Fold], metric: str, seed: int) -> None:
-        examples, rng = host.examples, np.random.default_rng([seed, 0, 1])
+        data, rng = host.examples.data, np.random.default_rng([seed, 0, 1])
+        self.data, self.task = replace(data, x=np.ascontiguousarray(data.x)), host.examples.task
         self.host, self.seed, self.stop = host, seed, threading.Event()
         most = max(1, min(JUDGED_ROWS, JUDGED_VALUES // host.net.out_shape[0]) // len(folds))
         self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
         held = np.concatenate([fold.held for fold in self.folds])
-        self.judge = Judge(metric, examples.y[held], examples.weights[held])
+        self.judge = Judge(self.task, metric, data.y[held], data.weights[held])
         fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in self.folds])
         parts = fold_of % 5 if len(folds) > 1 else 2 * np.arange(len(held)) // len(held)
-        self.views = [parts != part for part in np.unique(parts)] + [parts >= 0]
+        self.subsets = [parts != part for part in np.unique(parts)] + [parts >= 0]
         """The judged rows without each part in turn, and last all of them."""
 
-        y, self.standard = examples.y, examples.target_standard()
-        if self.standard:
-            y = self.standard.apply(y[:, None]).astype(np.float32)
-        rows = np.arange(1 << (len(y) - 1).bit_length() if len(y) < 2**16 else len(y)) % len(y)
-        self.data = jax.device_put(take((examples.x, y, examples.weights.astype(np.float32)), rows))
-        self.chunk = int(np.clip(CHUNK_WORK / host.net.num_params / host.batch_size, 1, 256))
+        work = host.net.num_params * host.batch_size
+        self.chunk = int(np.clip(CHUNK_WORK / work, 1, min(256, data.capacity(host.batch_size))))
 
     def compile(self, candidate: Candidate) -> None:
-        """Runs no steps, so that no candidate's time goes to compilation."""
+        """Takes one step, so that no candidate's time goes to compilation."""
         current = self.host.start(candidate, 0)
-        self._steps(self.host.settings(candidate), current, np.empty((0, 0)), np.empty(0))
+        self._take(self.host.settings(candidate), current, np.zeros(1, int), 1)
 
     def run(self, index: int, candidate: Candidate, seconds: float) -> Trial:
         """Raises `Stopped` soon after `stop` is set."""
@@ -127,7 +103,7 @@ class Bench:
         logits, scores = np.concatenate([check.logits for check in kept], axis=1), []
         if np.isfinite(losses[:, -1]).all() and np.isfinite(logits).all():
             outputs = self.judge.outputs(logits)
-            scores = [self.judge.on(rows).score(outputs[:, rows]) for rows in self.views]
+            scores = [self.judge.on(rows).score(outputs[:, rows]) for rows in self.subsets]
         epochs, seconds = float(np.mean([r[-1].epochs for r in runs])), time.perf_counter() - start
         return Trial(index, candidate, epochs, seconds, scores, logits, [c.params for c in kept])
 
@@ -135,41 +111,44 @@ class Bench:
         self, candidate: Candidate, fold: Fold, rng: np.random.Generator, seconds: float
     ) -> Iterator[Check]:
         """Trains on one fold, and stops to look at each of `CHECKS`."""
-        size, examples = min(candidate.batch_size, len(fold.train)), self.host.examples
+        size, held = min(candidate.batch_size, len(fold.train)), fold.held
         pace = Pace(math.ceil(candidate.epochs * len(fold.train) / size), seconds)
-        judge = Judge(self.judge.metric, examples.y[fold.held], examples.weights[fold.held])
-        settings, waiting = self.host.settings(candidate), np.empty(0, int)
+        judge = replace(self.judge, y=self.data.y[held], weights=self.data.weights[held])
+        waiting = np.empty(0, int)
         current = self.host.start(candidate, int(rng.integers(2**32)))
-        for goal in CHECKS if examples.classes and len(self.folds) > 1 else CHECKS[-1:]:
-            while len(marks := pace.towards(goal, self.chunk)):
+        for goal in CHECKS if self.task.classes and len(self.folds) > 1 else CHECKS[-1:]:
+            while steps := pace.towards(goal, self.chunk):
                 if self.stop.is_set():
                     raise Stopped
-                while len(waiting) < len(marks) * size:
+                while len(waiting) < steps * size:
                     waiting = np.concatenate([waiting, rng.permutation(fold.train)])
-                order, waiting = np.split(waiting, [len(marks) * size])
-                current = self._steps(settings, current, order.reshape(-1, size), marks)
+                order, waiting = np.split(waiting, [steps * size])
+                start = pace.progress - pace.stride * (pace.done + 0.5)
+                settings = self.host.settings(candidate, start, pace.stride)
+                current = self._take(settings, current, order, size)
             logits = self.predict(current, fold.held)
             with np.errstate(all="ignore"):
                 loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.weights.sum()
             epochs = pace.done * size / len(fold.train)
             yield Check(loss if np.isfinite(loss) else np.inf, logits, current.params, epochs)
 
-    def _steps(
-        self, settings: Settings, current: TrainState, order: np.ndarray, progress: np.ndarray
+    def _take(
+        self, settings: Settings, current: TrainState, rows: np.ndarray, size: int
     ) -> TrainState:
-        rows = np.full((self.chunk, self.host.batch_size), -1, np.int32)
-        marks = np.full(self.chunk, -1, np.float32)
-        rows[: len(order), : order.shape[1]], marks[: len(order)] = order, progress
-        after: TrainState = _train(self.host.net, settings, current, self.data, rows, marks)
-        jax.block_until_ready(after)
+        """Trains on `rows`, `size` at a time."""
+        host, encoding = self.host, self.host.examples.encoding
+        shape, steps = (self.chunk, host.batch_size), np.int32(len(rows) // size)
+        batches = self.data.only(rows).batches(encoding, self.task, size, shape)
+        outcome = run_chunk(host.net, settings, encoding.scaling, current, batches, steps)
+        after: TrainState = jax.block_until_ready(outcome.current)
         return after
 
     def predict(self, current: TrainState, rows: np.ndarray) -> np.ndarray:
         """``(n, rows)`` logits, in the targets' units."""
 
         def block(x: np.ndarray) -> Any:
-            return _logits(self.host.net, current.params, x, state=current.state)
+            return _logits(self.host.net, current.params, current.state, x)
 
-        x, size = self.host.examples.x[rows], min(1024, bucket(len(self.folds[0].held)))
+        x, size = self.data.x[rows], min(1024, bucket(len(self.folds[0].held)))
         logits = np.concatenate([on_padded(block, size, x[part]) for part in slices(len(x), size)])
-        return np.ascontiguousarray(Preprocessing(y=self.standard).outputs(logits).T)
+        return np.ascontiguousarray(self.task.restore(logits).T)

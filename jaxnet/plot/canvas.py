@@ -2,16 +2,11 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-from jaxnet.errors import DefError
-from jaxnet.model import Model
-from jaxnet.predictor import inside
 
 BLUE, ORANGE, GREY = "#2a6fb0", "#d9730d", "#8a8f98"
 SIZE = (5.2, 3.8)
@@ -26,14 +21,6 @@ def prepare(ax: Axes | None, title: str, **labels: Any) -> tuple[Figure, Axes]:
     ax.set(**labels)
     ax.spines[["top", "right"]].set_visible(False)
     return cast(Figure, ax.figure), ax
-
-
-def one_net(model: Any) -> Model:
-    """The `Model` inside an estimator. Raises `DefError` if there is not just one."""
-    members: Sequence[Model] = getattr(inside(model), "members", ())
-    if len(members) != 1:
-        raise DefError(f"this picture is of a single net, not of {inside(model)!r:.80}.")
-    return members[0]
 
 
 def plain(label: object, width: int = 22) -> str:

@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxnet.errors import check_choice
-from jaxnet.model import Model
-from jaxnet.plot.canvas import BLUE, GREY, ORANGE, SIZE, one_net, plain, prepare
+from jaxnet.model import Model, model_of
+from jaxnet.plot.canvas import BLUE, GREY, ORANGE, SIZE, plain, prepare
 from jaxnet.train import History
 
 
 def curves(history: History | Model, name: str = "loss", ax: Axes | None = None) -> Figure:
     """The "loss" or the "accuracy" in each epoch, from a history or from a model that has one."""
-    history = history if isinstance(history, dict) else one_net(history).history
+    history = history if isinstance(history, dict) else model_of(history).history
     check_choice("figure", name, history)
     figure, ax = prepare(ax, f"{name.capitalize()} by epoch", xlabel="epoch", ylabel=name)
     for key, label, colour in (name, "training", BLUE), (f"val_{name}", "validation", ORANGE):

@@ -7,31 +7,23 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxnet.data import as_numbers
+from jaxnet.data import Classes, Dataset, Values
+from jaxnet.data.checks import as_numbers
 from jaxnet.errors import DataError, DefError
+from jaxnet.model import Model, model_of
 from jaxnet.plot.canvas import BLUE, GREY, mosaic, plain, prepare, stretched
-from jaxnet.predictor import Predictor, inside
-from jaxnet.targets import as_targets
 
 MOST_POINTS = 5000
 MOST_NAMED = 40
 
 
-def _rows(model: Any, x: Any, y: Any) -> tuple[Predictor, Any, np.ndarray]:
-    """The model that predicts, its inputs, and the targets as indices or values."""
-    model = inside(model)
-    if hasattr(model, "labelled"):
-        x, y = model.labelled(x, y)
-    return model, x, as_targets(model.loss_layer, y, len(x), model.classes)
-
-
-def _names(model: Predictor, width: int = 22) -> list[str]:
-    return [plain(name, width) for name in model.classes or range(model.loss_layer.size)]
+def _names(model: Model, width: int = 22) -> list[str]:
+    return [plain(name, width) for name in model.task.decode(np.arange(model.task.loss.size))]
 
 
 def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
     """How many rows of each true class got each prediction. Colour shows the share of the class."""
-    model = inside(model)
+    model = model_of(model)
     counts, names = np.array(model.evaluate(x, y).get("confusion", [])), _names(model, 16)
     if not counts.size:
         raise DefError("a confusion matrix needs a classifier of at most 1,000 classes.")
@@ -51,10 +43,11 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
 
 def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None = None) -> Figure:
     """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
-    model, x, y = _rows(model, x, y)
-    outputs = model.outputs(x)
-    if model.loss_layer.task == "classification":
-        names, guesses = _names(model, 12), (outputs * model.favour).argmax(axis=1)
+    model = model_of(model)
+    data = model.examples(x, y)
+    x, y, outputs = data.x, data.y, model.outputs(data)
+    if isinstance(model.task, Classes):
+        names, guesses = _names(model, 12), model.task.choose(outputs)
         errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
         measure, worst = "lead of the wrong class", _worst(errors, count)
         notes = [(names[guesses[i]], names[y[i]]) for i in worst]
@@ -65,13 +58,13 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
     figure, ax = prepare(ax, "The worst mistakes" if len(worst) else "No mistakes")
     if not len(worst):
         ax.set_axis_off()
-    elif np.ndim(x) == 3 or np.shape(x)[3:] in ((1,), (3,)):
-        tiles = stretched(np.asarray(x)[worst]).reshape(len(worst), *np.shape(x)[1:3], -1)
+    elif x.shape[3:] in ((1,), (3,)):
+        tiles = stretched(x[worst])
         tops = mosaic(ax, tiles, gap=1 + tiles.shape[1] // 2, cmap="gray")
         for top, (guess, true) in zip(tops, notes, strict=True):
             ax.annotate(f"is {true}\nsaid {guess}", top, ha="center", va="bottom", size=7)
     else:
-        numbers = np.asarray(getattr(x, "index", None) if hasattr(x, "iloc") else range(len(y)))
+        numbers = data.rows if data.numbers is None else data.numbers
         labels = [
             f"row {n}: is {b}, said {a}" for n, (a, b) in zip(numbers[worst], notes, strict=True)
         ]
@@ -88,30 +81,32 @@ def _worst(errors: np.ndarray, count: int) -> np.ndarray:
 
 def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
     """Predicted values against actual ones. A perfect model lies on the line."""
-    model, x, y = _rows(model, x, y)
-    if model.loss_layer.task != "regression":
+    model = model_of(model)
+    if not isinstance(model.task, Values):
         raise DefError("this picture is for regression. For classes, use confusion.")
+    y = (data := model.examples(x, y)).y
     figure, ax = prepare(ax, "Predicted against actual", xlabel="actual", ylabel="predicted")
     shown = np.random.default_rng(0).permutation(y.size)[:MOST_POINTS]
     alpha = float(np.clip(20 / len(shown) ** 0.5, 0.2, 0.8))
-    ax.scatter(y.ravel()[shown], model.outputs(x).ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
+    ax.scatter(y.ravel()[shown], model.outputs(data).ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
     ax.axline((y.mean(), y.mean()), slope=1, color=GREY, lw=1)
     return figure
 
 
 def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
     """The class that a model of two inputs gives each point of the plane, under the rows `x`."""
-    model, x = inside(model), as_numbers("x", x)
-    if x.shape[1:] != (2,) or model.loss_layer.task != "classification":
+    model = model_of(model)
+    data = model.examples(x, y)
+    x, y = data.x if isinstance(x, Dataset) else as_numbers("x", x), data.y
+    if x.shape[1:] != (2,) or not isinstance(model.task, Classes):
         raise DataError(f"a boundary needs classes and two inputs, got x of shape {x.shape}.")
-    y = as_targets(model.loss_layer, y, len(x), model.classes)
     margin = np.ptp(x, axis=0) / 10 + 1e-9
     grid = np.meshgrid(*np.linspace(x.min(axis=0) - margin, x.max(axis=0) + margin, 300).T)
-    regions = model.outputs(np.stack(grid, axis=-1).reshape(-1, 2)) * model.favour
+    regions = model.task.choose(model.outputs(np.stack(grid, axis=-1).reshape(-1, 2)))
     figure, ax = prepare(ax, "Decision boundary")
-    colours = colormaps["tab10"](np.arange(model.loss_layer.size) % 10)
+    colours = colormaps["tab10"](np.arange(model.task.loss.size) % 10)
     extent = (grid[0].min(), grid[0].max(), grid[1].min(), grid[1].max())
-    picture = colours[regions.argmax(axis=1).reshape(300, 300)]
+    picture = colours[regions.reshape(300, 300)]
     ax.imshow(picture, alpha=0.2, extent=extent, origin="lower", aspect="auto")
     groups = (x[y == k][:MOST_POINTS] for k in range(len(colours)))
     points = [

@@ -2,7 +2,6 @@
 
 from jaxnet.tables.encoding import Encoding
 from jaxnet.tables.fitting import fit
-from jaxnet.tables.model import TableModel
 from jaxnet.tables.reading import chunks, read
 
-__all__ = ["Encoding", "TableModel", "chunks", "fit", "read"]
+__all__ = ["Encoding", "chunks", "fit", "read"]

@@ -11,6 +11,8 @@ from jaxnet.errors import DataError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "?", "-"]
 DOUBTFUL = "?"
+UNTYPED = pd.ArrowDtype(pa.large_string())
+"""The type of a text file's cells, which may spell anything."""
 DAY_AND_MONTH = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
 MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
@@ -65,16 +67,15 @@ def _likelier_mark(bare: pd.Series) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def numbers(values: pd.Series) -> np.ndarray:
+def numbers(values: pd.Series, usual: str | None = None) -> np.ndarray:
     """float64, with NaN for what is missing or is no number. Durations are in days, as in Excel.
 
-    ``values.attrs["decimal"]`` is the table's mark, or `DOUBTFUL` where 1.234 may be a thousand.
+    `usual` is the table's decimal mark, or `DOUBTFUL` where 1.234 may be a thousand.
     """
     if values.dtype.kind in "biuf":
         return values.to_numpy(float, na_value=np.nan)
     if values.dtype.kind == "m":
         return np.asarray(pd.TimedeltaIndex(values).total_seconds() / 86400, float)
-    usual = values.attrs.get("decimal")
     if usual in (".", None):
         for tidy in _as_strings, text:  # Plain numbers need none of the slower steps below.
             with suppress(pa.ArrowInvalid):
@@ -93,6 +94,15 @@ def numbers(values: pd.Series) -> np.ndarray:
     plain = bare.where(_fitting(bare, mark)).str.replace(rf"[^\deE+{mark}-]", "", regex=True)
     parsed = np.asarray(pa.array(plain.str.replace(",", ".")).cast(pa.float64()), float)
     return np.where(cells.str.contains("%").to_numpy(bool, na_value=False), parsed / 100, parsed)
+
+
+def spelled_out(values: pd.Series, mark: str) -> pd.Series:
+    """Text in which numbers such as 1,234 are rewritten to show that `mark` is the decimal one."""
+    before, after = r"^([^\w.,]*[1-9]\d{0,2})", r"(\d{3})([^\w.,]*)$"
+    values = values.astype(str).str.replace(
+        f"{before}[{'.,'.replace(mark, '')}]{after}", r"\1\2\3", regex=True
+    )
+    return values.str.replace(f"{before}[{mark}]{after}", rf"\1{mark}\g<2>0\3", regex=True)
 
 
 def look_like_dates(cells: pd.Series) -> np.ndarray:

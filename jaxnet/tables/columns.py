@@ -8,9 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from jaxnet.data.labels import key
 from jaxnet.errors import DataError, warn
-from jaxnet.labels import key
 from jaxnet.tables import cells
+
+Mark = str | None
 
 KINDS = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "ignored")
 BOOLEANS = dict.fromkeys(["true", "yes", "1"], 1.0) | dict.fromkeys(["false", "no", "0"], 0.0)
@@ -78,7 +80,9 @@ class Column:
     is_complete: bool = False
 
     @classmethod
-    def of(cls, name: str, values: pd.Series, kind: str | None, most_levels: int) -> Self:
+    def of(
+        cls, name: str, values: pd.Series, kind: str | None, most_levels: int, mark: Mark
+    ) -> Self:
         """Measures training `values`, as the given `kind` or as what they seem to be."""
         guessed, kind = kind is None, kind or _guess(values)
         if kind == "ignored":
@@ -102,7 +106,7 @@ class Column:
             )
         if kind == "date" and values.dtype.kind != "M":
             kind = "_".join(filter(None, [kind, cells.date_order(cells.text(values), None)]))
-        series = _series(kind, values)
+        series = _series(kind, values, mark)
         known = series[0][~np.isnan(series[0])]
         distinct, repeats = np.unique(known, return_counts=True)
         if len(distinct) + (len(known) < len(values)) < 2:
@@ -121,10 +125,10 @@ class Column:
             name, kind, ", ".join(notes), scales, spikes if is_spiky and kind == "number" else []
         )
 
-    def raw(self, values: pd.Series) -> list[np.ndarray]:
+    def raw(self, values: pd.Series, mark: Mark) -> list[np.ndarray]:
         """A series of numbers for each of `scales`; or for categories, their codes."""
         if self.kind != "category":
-            return _checked(self.kind, values, _series(self.kind, values))
+            return _checked(self.kind, values, _series(self.kind, values, mark))
         codes, keys = _keys(values)
         places: dict[object, int] = {level: i for i, level in enumerate(self.levels)}
         found = np.array([places.get(k, places.get(k.swapcase(), -1)) for k in keys])[codes]
@@ -136,9 +140,8 @@ class Column:
             )
         return [found]
 
-    def inputs(self, values: pd.Series) -> tuple[list[np.ndarray], ...]:
+    def inputs(self, raw: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
         """Its ranks, its other numbers and its codes."""
-        raw = self.raw(values)
         if self.kind == "category":
             return [], [], raw
         if self.kind == "number" and (knots := self.scales[0].knots):
@@ -185,12 +188,12 @@ def _keys(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes % (len(spellings) + 1), [*map(key, spellings.tolist()), ""]
 
 
-def _series(kind: str, values: pd.Series) -> list[np.ndarray]:
+def _series(kind: str, values: pd.Series, mark: Mark) -> list[np.ndarray]:
     if kind == "boolean":
         codes, keys = _keys(values)
         series = [np.array([BOOLEANS.get(level, np.nan) for level in keys])[codes]]
     elif kind == "number":
-        series = [cells.numbers(values)]
+        series = [cells.numbers(values, mark)]
     else:
         times = cells.dates(values, kind.partition("_")[2] or None)
         days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)

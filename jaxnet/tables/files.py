@@ -7,6 +7,7 @@ import statistics
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import clevercsv
@@ -18,7 +19,7 @@ import pyarrow.parquet
 
 from jaxnet.errors import FileError
 from jaxnet.storage import FilePath, file_errors, has_suffix
-from jaxnet.tables.cells import DOUBTFUL
+from jaxnet.tables.cells import UNTYPED
 
 BLOCK_BYTES, BLOCK_ROWS = 2**23, 2**16
 SAMPLE_LINES = 60
@@ -26,12 +27,19 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = [",", ";", "\t", "|", " "]
 
 
+class Block(NamedTuple):
+    """Some rows, and in a text file what stood between their `cells`."""
+
+    cells: pd.DataFrame
+    separator: str | None = None
+
+
 def has_names(path: FilePath) -> bool:
     """Whether the format keeps its column names apart from its rows."""
     return has_suffix(path, ".parquet", ".pq")
 
 
-def blocks(path: FilePath, separator: str | None) -> Iterator[pd.DataFrame]:
+def blocks(path: FilePath, separator: str | None) -> Iterator[Block]:
     """Raises `FileError` for a file that is missing, damaged or no table."""
     source = Path(path).expanduser()
     with file_errors("read", path):
@@ -39,16 +47,16 @@ def blocks(path: FilePath, separator: str | None) -> Iterator[pd.DataFrame]:
         try:
             if has_names(path):
                 for batch in pyarrow.parquet.ParquetFile(source).iter_batches(BLOCK_ROWS):
-                    yield batch.to_pandas()
+                    yield Block(batch.to_pandas())
             elif has_suffix(path, ".xlsx", ".xlsm"):
-                yield pd.read_excel(source, header=None, engine="openpyxl", keep_default_na=False)
+                yield Block(pd.read_excel(source, header=None, keep_default_na=False))
             else:
                 yield from _delimited(source, separator)
         except (ValueError, KeyError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
             raise FileError(f"cannot read {path} as a table: {error}") from None
 
 
-def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
+def _delimited(source: Path, separator: str | None) -> Iterator[Block]:
     with pa.input_stream(source) as stream:
         head = stream.read(BLOCK_BYTES)
     if len(head) == BLOCK_BYTES:  # Ends the sample between characters.
@@ -85,7 +93,4 @@ def _delimited(source: Path, separator: str | None) -> Iterator[pd.DataFrame]:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     ):
         trimmed = pa.table(list(map(pyarrow.compute.utf8_trim_whitespace, batch.columns)), names)
-        block = trimmed.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-        # Semicolons are the habit of places that write a thousand as 1.000.
-        block.attrs = {"is_text": True, "decimal": DOUBTFUL if separator == ";" else None}
-        yield block
+        yield Block(trimmed.to_pandas(types_mapper=lambda _: UNTYPED), separator)

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.data.labels import key
 from jaxnet.errors import DataError, DefError
-from jaxnet.labels import key
 from jaxnet.tables import cells, files
+from jaxnet.tables.files import Block
 
 SAMPLE_ROWS = 500
 MAX_COLUMNS = 20_000
@@ -50,22 +51,22 @@ def chunks(
     if decimal not in (None, ".", ",") or len(separator or ",") != 1:
         raise DefError("decimal must be '.' or ',', and separator must be one character.")
     is_file = isinstance(source, str | os.PathLike)
-    parts = files.blocks(source, separator) if is_file else iter([_in_memory(source)])
+    parts = files.blocks(source, separator) if is_file else iter([Block(_in_memory(source))])
     if is_file and not files.has_names(source):
         parts = _below_header(parts, header, {key(name) for name in names})
     done = 0
-    for part in (part for part in parts if len(part)):
+    for part, between in (block for block in parts if len(block.cells)):
         if part.shape[1] > MAX_COLUMNS:
             raise DataError(f"there are {part.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         part = part.set_axis(_unique(part.columns), axis=1)
-        is_chunk = isinstance(part.index, pd.RangeIndex) and part.index.step == 1
-        if is_file or not (is_chunk and "decimal" in part.attrs):  # It keeps its row numbers.
+        if is_file or not (isinstance(part.index, pd.RangeIndex) and part.index.step == 1):
             part.index = pd.RangeIndex(done, done + len(part))
-        if not done:
-            known = part.attrs.get("decimal")
-            decimal = decimal or (known if known in (".", ",") else _decimal_mark(part) or known)
-        is_text = part.attrs.get("is_text", False)  # Whether a file gave its cells no types.
-        part.attrs, done = {"decimal": decimal, "is_text": is_text}, done + len(part)
+        if decimal:
+            part = part.assign(**{k: cells.spelled_out(part[k], decimal) for k in _texts(part)})
+        # Semicolons are the habit of places that write a thousand as 1.000.
+        if between == ";" and not (decimal or done or decimal_mark(part)):
+            cells.numbers(_as_one_column(part.head(SAMPLE_ROWS)), cells.DOUBTFUL)
+        done += len(part)
         yield part
     if not done:
         raise DataError(f"{source if is_file else 'the table'} has no rows of data.")
@@ -92,6 +93,22 @@ def column_named(table: pd.DataFrame, name: str | int) -> str:
     listed = ", ".join(table.columns[:40]) + (", ..." if table.shape[1] > 40 else "")
     has = f"no header, so its columns are {listed}" if is_unnamed(table) else listed
     raise DataError(f"there is no column {name!r}. The table has {has}.")
+
+
+def series(table: pd.DataFrame, given: Any, what: str) -> tuple[pd.Series, str | None]:
+    """One value for each row; and the column's name, if `given` names one."""
+    if isinstance(given, str | int | np.integer):
+        name = column_named(table, str(given))
+        return table[name], name
+    if np.ndim(given) == 2 and np.shape(given)[1] == 1:
+        given = np.asarray(given)[:, 0]
+    if np.shape(given) != (len(table),):
+        raise DataError(
+            f"{what} must be a column's name, or one value for each of the {len(table)} rows, but "
+            f"has shape {np.shape(given)}."
+        )
+    values = given if isinstance(given, pd.Series | list) else np.asarray(given)
+    return pd.Series(values).set_axis(table.index), None
 
 
 def _loose(name: str) -> str:
@@ -134,20 +151,25 @@ def _unique(columns: pd.Index) -> list[str]:
 
 
 def _as_one_column(table: pd.DataFrame) -> pd.Series:
-    return cells.text(pd.Series(table.to_numpy(object).ravel()))
+    return cells.text(pd.Series(table.to_numpy(object).ravel(), table.index.repeat(table.shape[1])))
 
 
-def _decimal_mark(table: pd.DataFrame) -> str | None:
-    texts = table.head(SAMPLE_ROWS).loc[:, [dtype.kind in "OU" for dtype in table.dtypes]]
+def _texts(table: pd.DataFrame) -> list[str]:
+    return [str(name) for name, dtype in table.dtypes.items() if dtype.kind in "OU"]
+
+
+def decimal_mark(table: pd.DataFrame) -> str | None:
+    """The one that the table's first rows show, if they do."""
+    texts = table.head(SAMPLE_ROWS)[_texts(table)]
     return cells.decimal_mark(_as_one_column(texts)) if texts.size else None
 
 
 def _below_header(
-    parts: Iterator[pd.DataFrame], header: bool | None, expected: set[str]
-) -> Iterator[pd.DataFrame]:
+    parts: Iterator[Block], header: bool | None, expected: set[str]
+) -> Iterator[Block]:
     """Drops empty rows and titles, and names the columns."""
     columns = None
-    for part in parts:
+    for part, separator in parts:
         filled = np.array([_is_filled(values) for _, values in part.items()], bool, ndmin=2).T
         counts = filled.sum(axis=1)
         if not counts.all():
@@ -162,11 +184,11 @@ def _below_header(
             columns = part.iloc[0].fillna("") if header else range(part.shape[1])
             part = part.iloc[int(header) :]
         if columns is not None:
-            yield part.set_axis(list(columns), axis=1)
+            yield Block(part.set_axis(list(columns), axis=1), separator)
 
 
 def _is_filled(values: pd.Series) -> np.ndarray:
-    if values.dtype != "string":  # Those of a text file are trimmed already.
+    if values.dtype != cells.UNTYPED:  # Those of a text file are trimmed already.
         values = values.astype("string").str.strip()
     return (values != "").to_numpy(bool, na_value=False)
 

@@ -1,4 +1,4 @@
-"""What a table is to predict: classes or values, and whether one column gives them away."""
+"""What a table is to predict: classes or values."""
 
 import re
 from collections.abc import Collection
@@ -7,31 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.data import Classes, Task, Values
+from jaxnet.data.labels import Label, key
 from jaxnet.errors import DataError, check_choice, located, warn
-from jaxnet.labels import Label, as_classes, key
-from jaxnet.tables import cells, reading
-from jaxnet.tables.encoding import Encoding
+from jaxnet.layers import Regression, Softmax
+from jaxnet.tables import cells
 
 TASKS = ("auto", "classification", "regression")
 MOST_WHOLE_CLASSES = 30
 """With more different whole numbers than this, a target is taken as a quantity."""
 MAX_CLASSES = 5_000
-
-
-def series(table: pd.DataFrame, given: Any, what: str) -> tuple[pd.Series, str | None]:
-    """One value for each row; and the column's name, if `given` names one."""
-    if isinstance(given, str | int | np.integer):
-        name = reading.column_named(table, str(given))
-        return table[name], name
-    if np.ndim(given) == 2 and np.shape(given)[1] == 1:
-        given = np.asarray(given)[:, 0]
-    if np.shape(given) != (len(table),):
-        raise DataError(
-            f"{what} must be a column's name, or one value for each of the {len(table)} rows, but "
-            f"has shape {np.shape(given)}."
-        )
-    values = given if isinstance(given, pd.Series | list) else np.asarray(given)
-    return pd.Series(values).set_axis(table.index), None
 
 
 def is_known(values: pd.Series, labels: Collection[Label] = ()) -> np.ndarray:
@@ -62,9 +47,9 @@ def is_total(table: pd.DataFrame) -> np.ndarray:
     return marks
 
 
-def as_values(values: pd.Series, what: str = "the target") -> np.ndarray:
+def as_values(values: pd.Series, mark: str | None, what: str = "the target") -> np.ndarray:
     with located(what):
-        y = cells.numbers(values)
+        y = cells.numbers(values, mark)
     if len(bad := values[~np.isfinite(y)]):
         raise DataError(
             f"{what} has {bad.iloc[0]!r} in row {bad.index[0]}, where a number is needed."
@@ -72,14 +57,14 @@ def as_values(values: pd.Series, what: str = "the target") -> np.ndarray:
     return y
 
 
-def encode(values: pd.Series, task: str) -> tuple[np.ndarray, tuple[Label, ...] | None]:
-    """Class indices and the classes' names; or values and None."""
+def encode(values: pd.Series, task: str, mark: str | None) -> tuple[np.ndarray, Task]:
+    """Checked targets, and their task."""
     check_choice("task", task, TASKS)
-    if (_guess(values) if task == "auto" else task) == "regression":
-        y = as_values(values)
+    if (_guess(values, mark) if task == "auto" else task) == "regression":
+        y = as_values(values, mark)[:, None]
         if not np.ptp(y):
-            raise DataError(f"the target is always {y[0]:g}, so there is nothing to learn.")
-        return y, None
+            raise DataError(f"the target is always {y[0, 0]:g}, so there is nothing to learn.")
+        return y, Values(Regression(1)).fitted(y, np.arange(len(y)), standardize=True)
     codes, spellings = values.factorize()
     counts = np.bincount(codes)
     if len(counts) > min(MAX_CLASSES, max(20, 0.9 * len(values))):
@@ -98,40 +83,16 @@ def encode(values: pd.Series, task: str) -> tuple[np.ndarray, tuple[Label, ...] 
     order = sorted(names, key=lambda k: ranks[k])
     places = {k: i for i, k in enumerate(order)}
     y = np.array([places[key(name)] for name in given], np.int32)[codes]
-    return y, as_classes([names[k] for k in order], len(order))
+    return y, Classes(Softmax(len(order))).named([names[k] for k in order])
 
 
-def _guess(values: pd.Series) -> str:
+def _guess(values: pd.Series, mark: str | None) -> str:
     if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
         return "classification"
     sample = values.iloc[:: 1 + len(values) // 10_000]
     if values.dtype.kind not in "iuf" and cells.look_like_numbers(cells.text(sample)).mean() < 0.9:
         return "classification"
-    distinct = np.unique(cells.numbers(sample))
+    distinct = np.unique(cells.numbers(sample, mark))
     is_whole = np.array_equal(distinct, distinct.round(), equal_nan=True)
     are_few = len(distinct) <= min(MOST_WHOLE_CLASSES, len(sample) / 4)
     return "classification" if len(distinct) <= 2 or (is_whole and are_few) else "regression"
-
-
-def warn_of_leaks(encoding: Encoding, x: np.ndarray, y: np.ndarray, are_classes: bool) -> None:
-    """Sorts the rows by each input. If neighbours then share their target, it is a giveaway."""
-    rows = np.random.default_rng(0).permutation(len(x))[:2000]
-    x, y = x[rows], y[rows]
-    if len(encoding.used) == 1 or len(y) < 20:
-        return
-
-    def changes(ordered: np.ndarray) -> np.ndarray:
-        steps = np.diff(ordered, axis=0)
-        total = (steps != 0).sum(axis=0) - (len(set(y)) - 1) if are_classes else (steps**2).sum(0)
-        return np.asarray(total)
-
-    usual = changes(y)
-    leaks = (changes(y[x.argsort(axis=0, kind="stable")]) < 0.005 * usual) & (
-        usual > 8 * are_classes
-    )
-    for owner in np.unique(encoding.owners[leaks]):
-        name = encoding.used[owner].name
-        warn(
-            f"Column {name!r} gives the target away. If it will not be known when you predict, "
-            f"give it the kind 'ignored'."
-        )

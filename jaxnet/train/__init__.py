@@ -1,7 +1,7 @@
 """Training. `init` and `step` are the pure core of `fit`, for users' own loops."""
 
+from jaxnet.model import History
 from jaxnet.train.fitting import fit
-from jaxnet.train.loop import History
 from jaxnet.train.pure import Info, Settings, TrainState, init, step
 from jaxnet.train.trainer import Trainer
 

@@ -5,39 +5,43 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
-import numpy as np
-
-from jaxnet import predictor, storage
+from jaxnet import storage
 from jaxnet.errors import DefError, FileError, carry
-from jaxnet.model import Model
-from jaxnet.train.loop import Run, Totals
+from jaxnet.model import History, Model, saving
+from jaxnet.net import Params, State
+from jaxnet.train.chunks import Totals
+from jaxnet.train.pure import TrainState
 
 FIRST_SAVE_SECONDS = 1.0
 COST = 0.02
 """The most of a run's time that saving may take."""
 
 
-def named(group: str, tree: Any) -> dict[str, np.ndarray]:
-    """The arrays of `tree`, numbered in order."""
-    return {f"run/{group}/{i}": np.asarray(a) for i, a in enumerate(jax.tree.leaves(tree))}
+class Run(NamedTuple):
+    """All that a run needs to go on. It is replaced in one assignment, so it is always whole.
 
+    Attributes:
+        current: The weights and the optimizer's state.
+        history: The figures of the epochs that have finished.
+        done: How many rows of the present epoch have been used.
+        totals: Their sums.
+        best: With early stopping, the params and state of the best epoch.
+    """
 
-def restored(group: str, like: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The inverse of `named`, for a tree `like` the one that was saved."""
-    fresh, structure = jax.tree.flatten(like)
-    saved = [
-        arrays[f"run/{group}/{i}"]
-        for i in range(sum(k.startswith(f"run/{group}/") for k in arrays))
-    ]
-    if [(a.shape, a.dtype) for a in saved] != [(a.shape, a.dtype) for a in fresh]:
-        raise DefError("it was saved with another optimizer or another float type.")
-    return jax.tree.unflatten(structure, saved)
+    current: TrainState
+    history: History
+    done: int = 0
+    totals: Totals = {}  # noqa: RUF012
+    best: tuple[Params, State] | None = None
+
+    @property
+    def epochs(self) -> int:
+        return len(self.history.get("loss", []))
 
 
 class Checkpoint:
@@ -47,7 +51,7 @@ class Checkpoint:
         self.path, self.identity, self.is_leader = path, identity, is_leader
         self.due, self.terminated = math.inf, False
         if is_leader:
-            predictor.check_suffix(path)
+            saving.check_suffix(path)
             storage.check_writable(path)
             storage.remove_leftovers(path)
 
@@ -55,7 +59,7 @@ class Checkpoint:
         """The saved run, if there is one. Raises `DefError` if it is not this one."""
         if not Path(self.path).expanduser().exists():
             return fresh
-        description, arrays = storage.read(self.path)
+        description, arrays = saving.read(self.path)
         if "run" not in description:
             raise FileError(f"{self.path} exists and is no checkpoint. Choose another path.")
         with storage.damage_errors(self.path):
@@ -69,15 +73,13 @@ class Checkpoint:
                 )
         with storage.damage_errors(self.path):
             best = (model.params, model.state) if saved["has_best"] else None
-            current = restored("current", fresh.current, arrays)
-            run = Run(current, model.history, saved["done"], Totals(*saved["totals"]), best)
+            current = saving.restored(fresh.current, arrays, "run/current")
+            run = Run(current, model.history, saved["done"], dict(saved["totals"]), best)
         if run.epochs + bool(run.done) > epochs:
             raise DefError(f"{self.path} is past epoch {epochs} already. Ask for more, or load it.")
         if self.is_leader:
-            where = (
-                f"after {run.epochs} epochs and {run.done:,} rows, at step {int(current.step):,}"
-            )
-            print(f"Resuming from {self.path} {where}.", file=sys.stderr)
+            where = f"{run.epochs} epochs and {run.done:,} rows, at step {int(current.step):,}"
+            print(f"Resuming from {self.path} after {where}.", file=sys.stderr)
         return run
 
     def save(self, run: Run, model: Callable[[], Model]) -> None:
@@ -87,10 +89,9 @@ class Checkpoint:
         description, arrays = (so_far := model()).to_saved()
         place = {"done": run.done, "totals": run.totals, "has_best": run.best is not None}
         description["run"] = {"identity": self.identity, **place}
+        arrays |= saving.flattened(run.current, "run/current")
         try:
-            predictor.save(
-                self.path, Model.kind, (description, arrays | named("current", run.current))
-            )
+            saving.write(self.path, Model.kind, (description, arrays))
         except FileError as error:
             carry(error, so_far)
             raise

@@ -1,7 +1,7 @@
 """Data parallelism: each device of a mesh takes its share of every batch's rows."""
 
 import contextlib
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -9,6 +9,8 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxnet.errors import DefError
+
+T = TypeVar("T")
 
 
 class Devices:
@@ -51,8 +53,9 @@ class Devices:
         return np.asarray(multihost_utils.process_allgather(own) if self.spans_processes else [own])
 
 
-def on_every_device(tree: Any) -> Any:
+def on_every_device(tree: T) -> T:
     """Inside compiled code, makes each device hold all of `tree`."""
     if jax.sharding.get_abstract_mesh().empty:
         return tree
-    return jax.lax.with_sharding_constraint(tree, PartitionSpec())
+    whole: T = jax.lax.with_sharding_constraint(tree, PartitionSpec())
+    return whole

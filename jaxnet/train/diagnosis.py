@@ -4,40 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxnet import metrics
-from jaxnet.blocks import block_rows, take
+from jaxnet.backend import block_rows, take
+from jaxnet.data import Dataset, Values
 from jaxnet.errors import warn
-from jaxnet.train.dataset import Dataset
-from jaxnet.train.loop import Loop
+from jaxnet.train.checkpoint import Run
+from jaxnet.train.chunks import Runner, means
 
 FEWEST_ROWS, MOST_ROWS = 128, 1024
 MARGIN = 0.995
 """A loss must be below this share of a constant guess's to count as better."""
 
 
-def warn_if_no_better(loop: Loop, train: Dataset, batch_size: int) -> None:
+def warn_if_no_better(runner: Runner, run: Run, train: Dataset, batch_size: int) -> None:
     """Compares the fit with a constant guess, on a sample of the training rows."""
-    loss, steps, run = loop.net.loss_layer, loop.steps, loop.run
+    task, unscaled = runner.task, replace(runner.task, standard=None)
     last_loss = run.history["loss"][np.argmin(run.history["val_loss"]) if run.best else -1]
     # A short run gets a small sample, so that the check never slows it much.
     affordable = max(FEWEST_ROWS, int(run.current.step) * batch_size // 16)
-    size = min(MOST_ROWS, affordable, block_rows(loss.size), len(train.rows))
+    size = min(MOST_ROWS, affordable, block_rows(task.loss.size), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
-    y, weights = steps.targets(take(train.y, rows)), train.weights[rows]
-    guess = metrics.constant_guess(loss, y, weights).repeat(size, axis=0)
-    baseline = np.average(metrics.losses(loss, guess, y), weights=weights)
+    y, weights = task.cast(take(train.y, rows)), train.weights[rows]
+    guess = task.constant_guess(y, weights).repeat(size, axis=0)
+    baseline = np.average(unscaled.assess(guess, y)[0], weights=weights)
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    ours = loop.score(replace(train, rows=rows), run.best).figures(y)["loss"]
+    arrays = run.best or runner.devices.local(run.current[:2])
+    ours = means(runner.score(train.only(rows), *arrays))["loss"]
     if ours < MARGIN * baseline:
         return
 
-    x = steps.inputs(train.x[rows[: block_rows(train.x[0].size)]])
+    x = runner.inputs.apply(train.x[rows[: block_rows(train.x[0].size)]])
     largest = np.abs(x).max()
     if largest > 20 or largest < 0.01:
         cause = f"The inputs are unscaled, reaching {largest:.3g}: pass standardize=True."
-    elif loss.task == "regression" and steps.y is None and max(baseline, np.abs(guess).max()) > 20:
+    elif isinstance(task, Values) and not task.standard and max(baseline, np.abs(guess).max()) > 20:
         cause = "The targets are unscaled: pass standardize=True."
     elif int(run.current.step) < 200:
         cause = f"It took only {int(run.current.step)} steps: raise epochs."

@@ -7,23 +7,28 @@ from typing import Any
 
 from jax.sharding import Mesh
 
+from jaxnet.data import Dataset, Label, Rows, task_of
+from jaxnet.data.prepare import Preparation
+from jaxnet.data.task import ClassWeight
 from jaxnet.errors import DefError, check_choice, check_int, check_seed
-from jaxnet.labels import Label
-from jaxnet.model import Model
+from jaxnet.model import History, Model
 from jaxnet.net import Net
 from jaxnet.storage import FilePath
-from jaxnet.targets import ClassWeight
-from jaxnet.train.checkpoint import Checkpoint
-from jaxnet.train.dataset import Dataset
+from jaxnet.train.checkpoint import Checkpoint, Run
+from jaxnet.train.chunks import Runner
 from jaxnet.train.devices import Devices
-from jaxnet.train.epochs import Callback, Epochs
 from jaxnet.train.identity import digest, identity
-from jaxnet.train.loop import History, Loop, Run
-from jaxnet.train.options import RANGES, is_full_batch, make_settings
-from jaxnet.train.prepare import Preparation, Rows
+from jaxnet.train.loop import Callback, Loop
+from jaxnet.train.options import (
+    RANGES,
+    check_batch_size,
+    first_state,
+    is_full_batch,
+    make_settings,
+    net_of,
+)
 from jaxnet.train.progress import progress_bar
 from jaxnet.train.pure import LossFunction
-from jaxnet.train.start import check_batch_size, first_state, net_of
 
 
 def fit(
@@ -98,10 +103,15 @@ def fit(
         raise DefError(f"callback must be a function of a model and a history, got {callback!r}.")
     net, devices = net_of(net_or_model), Devices(mesh)
     settings = make_settings(method, options, batch_size or 32, loss, augment, precision)
+    old = net_or_model if isinstance(net_or_model, Model) else None
+    task = old.task if old else task_of(net.loss_layer)
+    task = task if classes is None else task.named(classes)
     how = Preparation(
-        net_or_model, settings, validation, class_weight, classes, standardize, shuffle, seed
+        validation, class_weight, standardize, settings.augment, bool(loss), shuffle, seed
     )
-    steps, train, held = how.run(x, y, sample_weight)
+    inputs, task, train, held = how.run(
+        net.in_shape, old.inputs if old else None, task, x, y, sample_weight
+    )
     if patience is not None and held is None:
         raise DefError("patience watches the validation loss. Pass validation, such as 0.1.")
     batch_size = _batch_size(batch_size, method, train)
@@ -109,29 +119,30 @@ def fit(
 
     run, saver = Run(first_state(net_or_model, settings, seed), {}), None
     if checkpoint is not None or devices.spans_processes:
-        same = identity(how, train, held, batch_size=batch_size, patience=patience)
+        others: dict[str, Any] = {"seed": seed, "shuffle": shuffle, "standardize": standardize}
+        others |= {"batch_size": batch_size, "patience": patience}
+        same = identity(net, old, settings, train, held, others)
         if checkpoint is not None:
             saver = Checkpoint(checkpoint, same, devices.is_leader)
             run = saver.resume(run, epochs)
         if devices.spans_processes:
             _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current)})
-    loop = Loop(net, settings, steps, run, devices)
-    driver = Epochs(loop, train, held, batch_size, epochs, patience, callback, saver)
-    rows = len(train.rows) if isinstance(train, Dataset) else None
-    with progress_bar(progress if devices.is_leader else False, epochs, rows) as report:
-        driver.run(report)
-    return driver.model(), loop.run.history
+    runner = Runner(net, settings, inputs, task, devices)
+    run = run._replace(current=devices.put(run.current))
+    loop = Loop(runner, run, train, held, batch_size, epochs, patience, callback, saver)
+    with progress_bar(progress if devices.is_leader else False, epochs, train.count) as report:
+        loop.finish(report)
+    return loop.model(), loop.run.history
 
 
 def _batch_size(given: int | None, method: Any, train: Rows) -> int:
-    rows = len(train.rows) if isinstance(train, Dataset) else None
-    if is_full_batch(method) and (rows is None or (given or rows) < rows):
+    if is_full_batch(method) and (train.count is None or (given or train.count) < train.count):
         raise DefError("this method takes all rows in each step. Pass arrays, and no batch_size.")
     if not isinstance(train, Dataset):
-        return int(given or len(train.first_batch.x))
+        return int(given or train.first_batch.count)
     # A batch larger than the data shrinks to one of a few sizes, which share compilations.
-    grain = max(256, 1 << max(0, len(train.rows).bit_length() - 3))
-    most = len(train.rows) + -len(train.rows) % grain
+    grain = max(256, 1 << max(0, train.count.bit_length() - 3))
+    most = train.count + -train.count % grain
     return most if is_full_batch(method) else int(min(given or 32, most))
 
 

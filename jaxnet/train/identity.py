@@ -11,24 +11,26 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnet.blocks import BLOCK_VALUES, slices
+from jaxnet.backend import BLOCK_VALUES, slices
+from jaxnet.data import Dataset, Rows
 from jaxnet.model import Model
+from jaxnet.net import Net
 from jaxnet.optim import Method
-from jaxnet.train.dataset import Dataset
-from jaxnet.train.prepare import Preparation, Rows
+from jaxnet.train.pure import Settings
 
 
-def identity(how: Preparation, train: Rows, held: Rows | None, **others: Any) -> dict[str, Any]:
+def identity(
+    net: Net, start: Model | None, how: Settings, train: Rows, held: Rows | None, others: Any
+) -> dict[str, Any]:
     """Each thing that must not change on resuming, by the name that a user knows it by."""
-    start, settings = how.start, dict(vars(how.settings))
+    settings = dict(vars(how))
     method = settings.pop("optimizer")
     own = vars(method) if isinstance(method, Method) else {}
     given = {"method": type(method).__name__ if own else method, **own, **settings, **others}
-    given |= {name: getattr(how, name) for name in ("seed", "shuffle", "standardize")}
     found = {name: _describe(name, value) for name, value in given.items()}
-    weights = digest(start.to_saved()[1]) if isinstance(start, Model) else "random"
+    weights = digest(start.to_saved()[1]) if start else "random"
     data = {"training data": _contents(train), "validation data": held and _contents(held)}
-    whole = {"net": how.net.defs, **found, "starting model": weights, **data}
+    whole = {"net": net.defs, **found, "starting model": weights, **data}
     as_saved: dict[str, Any] = json.loads(json.dumps(whole))
     return as_saved
 

@@ -1,196 +1,127 @@
-"""The training loop: many steps in each compiled call, in chunks short enough to interrupt."""
+"""A run, epoch by epoch: validation, early stopping, callbacks and checkpoints."""
 
-import bisect
-import itertools
-import time
-from collections.abc import Iterator
-from typing import NamedTuple
+import signal
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from jaxnet.augment import centre
-from jaxnet.blocks import compiled, compiled_small, on_padded, take
-from jaxnet.forward import Params, State
-from jaxnet.layers import Targets
-from jaxnet.model import batch_limit
-from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing
-from jaxnet.targets import has_labels
-from jaxnet.train.dataset import Batches
-from jaxnet.train.devices import Devices, on_every_device
-from jaxnet.train.prepare import Rows
-from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
+from jaxnet.data import Dataset, Rows
+from jaxnet.errors import DefError, DivergenceError, carry
+from jaxnet.model import History, Model
+from jaxnet.net import Params, State
+from jaxnet.train.checkpoint import Checkpoint, Run
+from jaxnet.train.chunks import Diverged, Runner, means
+from jaxnet.train.diagnosis import warn_if_no_better
+from jaxnet.train.progress import Report
 
-CHUNK_SECONDS = 0.7
-SMALL_PARAMS = 200_000
-
-Chunk = tuple[Batches, np.ndarray]
-"""Batches on the devices, and the row weights of the steps that they hold."""
-
-History = dict[str, list[float]]
-"""One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
+Callback = Callable[[Model, History], bool | None]
 
 
-class Totals(NamedTuple):
-    """Weighted sums over rows."""
-
-    weight: float = 0.0
-    loss: float = 0.0
-    correct: float = 0.0
-
-    def figures(self, y: Targets) -> dict[str, float]:
-        accuracy = {"accuracy": float(self.correct / self.weight)} if has_labels(y) else {}
-        return {"loss": float(self.loss / self.weight)} | accuracy
-
-
-class Run(NamedTuple):
-    """All that a run needs to go on. It is replaced in one assignment, so it is always whole.
-
-    Attributes:
-        current: The weights and the optimizer's state.
-        history: The figures of the epochs that have finished.
-        done: How many rows of the present epoch have been used.
-        totals: Their sums.
-        best: With early stopping, the params and state of the best epoch.
-    """
-
-    current: TrainState
-    history: History
-    done: int = 0
-    totals: Totals = Totals()
-    best: tuple[Params, State] | None = None
-
-    @property
-    def epochs(self) -> int:
-        return len(self.history.get("loss", []))
-
-
-def _correct(logits: Array, y: Targets) -> Array:
-    return logits.argmax(axis=1) == y if has_labels(y) else jnp.zeros(len(logits), bool)
-
-
-def _run_chunk(
-    net: Net,
-    settings: Settings,
-    current: TrainState,
-    batches: Batches,
-    count: Array,
-    pixels: tuple[Array, Array],
-) -> tuple[TrainState, Array, Array]:
-    """Takes the first `count` steps. As that is traced, one compilation serves any length.
-
-    Also returns each step's mean loss and number correct, and whether all stayed finite.
-    """
-
-    def one(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-        current, record = carry
-        x, y, weights = take(batches, i)
-        x = x * pixels[0] + pixels[1] if x.dtype == jnp.uint8 else x
-        current, info = step(net, settings, current, x, y, weights)
-        correct = (weights * _correct(info.logits, y)).sum()
-        return current, record.at[i].set(jnp.stack([info.loss, correct]))
-
-    record = jnp.zeros((len(batches.weights), 2))
-    current, record = jax.lax.fori_loop(0, count, one, (current, record))
-    finite = all_finite(current.params, current.state, record)
-    result: tuple[TrainState, Array, Array] = on_every_device((current, record, finite))
-    return result
-
-
-_run_large, _run_small = compiled(_run_chunk), compiled_small(_run_chunk)
-
-
-@compiled
-def _score(
-    net: Net, settings: Settings, params: Params, state: State, x: Array, y: Targets
-) -> Array:
-    logits = net.logits(params, x, state=state)
-    return jnp.stack([example_losses(net, settings, logits, y), _correct(logits, y)], axis=1)
-
-
-class Diverged(Exception):
-    """Step number ``args[0]`` left the loss or the weights not finite."""
-
-
+@dataclass
 class Loop:
-    """Moves a `run` on through epochs. Whenever it is stopped, the weights are finite."""
+    """Moves a `run` on for so many `epochs`, unless told to stop. Its weights stay finite."""
 
-    def __init__(
-        self, net: Net, settings: Settings, steps: Preprocessing, run: Run, devices: Devices
-    ) -> None:
-        self.net, self.steps, self.devices = net, steps, devices
-        self.run = run._replace(current=devices.put(run.current))
-        pixels = tuple(np.resize(factor, net.in_shape[-1]) for factor in steps.pixel_factors())
-        self.settings, self.pixels = devices.put((settings, pixels))
-        self.chunk_steps = 1
-        self._ahead: Iterator[Chunk] | None = None
-        is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
-        self._run_chunk = _run_small if is_small else _run_large
+    runner: Runner
+    run: Run
+    train: Rows
+    held: Rows | None
+    batch_size: int
+    epochs: int
+    patience: int | None
+    callback: Callback | None
+    checkpoint: Checkpoint | None
 
-    def epoch(self, data: Rows, batch_size: int, *, read_ahead: bool = False) -> Iterator[Run]:
-        """Trains on the rest of the present epoch, and yields after each chunk.
+    def model(self, *, latest: bool = False) -> Model:
+        """With early stopping, the best epoch's model, unless the `latest` is asked for."""
+        runner, run = self.runner, self.run
+        arrays = self._arrays() if latest or run.best is None else run.best
+        return Model(
+            runner.net, *arrays, inputs=runner.inputs, task=runner.task, history=run.history
+        )
 
-        With `read_ahead`, the next epoch's first chunk is gathered while this one's last runs.
-        """
-        capacity, number = data.sample.capacity(batch_size), self.run.epochs + 1
-        chunks = self._ahead or self._chunks(data, batch_size, number, self.run.done)
-        following, self._ahead = next(chunks, None), None
-        while following:
-            (batches, weights), started = following, time.perf_counter()
-            after, record, finite = self._take(batches, count := len(weights))
-            following = next(chunks, None)  # The device is busy meanwhile.
-            if read_ahead and not following:
-                chunks = self._chunks(data, batch_size, number + 1, 0)
-                self._ahead = itertools.chain([next(chunks)], chunks)
-            if not finite:
-                self._stop_before_divergence(batches, count)
-            wanted = max(1, CHUNK_SECONDS * count / (time.perf_counter() - started))
-            self.chunk_steps = int(self.devices.of_all(int(min(wanted, capacity))).min())
-            rows, (loss, correct) = (weights > 0).sum(axis=1), np.asarray(record, float)[:count].T
-            by_step = np.stack([weights.sum(axis=1), loss * rows, correct], axis=1)
+    def finish(self, report: Report) -> None:
+        with self.checkpoint.catching_sigterm() if self.checkpoint else nullcontext():
+            try:
+                while self.run.epochs < self.epochs and not self._is_stale():
+                    self._train(report)
+                    self._close_epoch(report)
+                    if self._is_told_to_stop():
+                        break
+                if self.runner.devices.is_leader and self.runner.settings.loss is None:
+                    warn_if_no_better(self.runner, self.run, self.train.sample, self.batch_size)
+            except Diverged as failure:
+                self.run = self.run._replace(current=failure.args[0])
+                model = self.model(latest=True)
+                raise DivergenceError(
+                    int(self.run.current.step) + 1, model, model.history
+                ) from None
+            except jax.errors.JAXTypeError as error:
+                raise DefError(
+                    "a loss, a schedule, a layer or an augmenting function is compiled, so it must "
+                    "use jax.numpy in place of NumPy, and jnp.where in place of if."
+                ) from error
+            except (Exception, KeyboardInterrupt) as error:  # Such as a loader's or a callback's.
+                if self.run.epochs or self.run.done or not isinstance(error, Exception):
+                    carry(error, self.model())
+                    self._save()
+                raise
+            self._save()
+
+    def _train(self, report: Report) -> None:
+        """Takes the rest of this epoch's steps."""
+        run, epoch = self.run, self.run.epochs + 1
+        # A callback or a loader may change the data between epochs.
+        read_ahead = isinstance(self.train, Dataset) and not self.callback and epoch < self.epochs
+        for current, rows, sums in self.runner.epoch(
+            run.current, self.train, self.batch_size, epoch, run.done, read_ahead
+        ):
             # Added in order, so that where chunks end does not show even in the last digit.
-            totals = Totals(
-                *np.concatenate([[self.run.totals], by_step]).cumsum(axis=0)[-1].tolist()
-            )
-            done = self.run.done + int(rows.sum())
-            self.run = self.run._replace(current=after, done=done, totals=totals)
-            yield self.run
+            totals = {k: np.r_[run.totals.get(k, 0.0), a].cumsum()[-1] for k, a in sums.items()}
+            self.run = run = run._replace(current=current, done=run.done + rows, totals=totals)
+            report(epoch, run.done, means(totals))
+            if self.checkpoint:
+                if self._anywhere(self.checkpoint.terminated):
+                    self._save()
+                    self._anywhere(False)  # No process leaves before the leader has saved.
+                    raise SystemExit(128 + signal.SIGTERM)
+                self.checkpoint.save_if_due(run, self.model)
 
-    def score(self, data: Rows, arrays: tuple[Params, State] | None = None) -> Totals:
-        """The totals over `data` in prediction mode, with the present weights unless given."""
-        size, totals, read = min(256, batch_limit(self.net)), np.zeros(3), data.reader()
-        own = self.devices.local(self.settings), *(arrays or self.arrays())
-        while len(rows := (part := read(size)).rows):
-            x = self.steps.inputs(centre(part.x, self.net.in_shape)[rows])
-            y, weights = self.steps.targets(take(part.y, rows)), part.weights[rows]
-            scores = on_padded(lambda *batch: _score(self.net, *own, *batch), size, x, y)
-            totals += [weights.sum(), *(weights @ scores)]
-        return Totals(*totals)
+    def _close_epoch(self, report: Report) -> None:
+        run, figures = self.run, means(self.run.totals)
+        if self.held:
+            scores = means(self.runner.score(self.held, *self._arrays()))
+            figures |= {f"val_{name}": value for name, value in scores.items()}
+            report(run.epochs + 1, run.done, figures)
+        history = {name: [*run.history.get(name, []), value] for name, value in figures.items()}
+        is_best = self.patience is not None and _best_epoch(history) == run.epochs + 1
+        self.run = Run(run.current, history, best=self._arrays() if is_best else run.best)
 
-    def arrays(self) -> tuple[Params, State]:
-        """The present params and state, on one device."""
-        params, state = self.devices.local(self.run.current[:2])
+    def _is_told_to_stop(self) -> bool:
+        if self.callback is None:
+            return False
+        answer = self.callback((model := self.model(latest=True)), model.history)
+        return self._anywhere(isinstance(answer, bool | np.bool_) and bool(answer))
+
+    def _is_stale(self) -> bool:
+        run = self.run
+        if self.patience is None or not run.epochs:
+            return False
+        return self._anywhere(run.epochs - _best_epoch(run.history) >= max(1, self.patience))
+
+    def _anywhere(self, is_so: bool) -> bool:
+        return bool(self.runner.devices.of_all(is_so).any())
+
+    def _arrays(self) -> tuple[Params, State]:
+        params, state = self.runner.devices.local(self.run.current[:2])
         return params, state
 
-    def _chunks(self, data: Rows, batch_size: int, epoch: int, done: int) -> Iterator[Chunk]:
-        width, read = batch_size + -batch_size % self.devices.count, data.reader(epoch, done)
-        while len((part := read(self.chunk_steps * batch_size)).rows):
-            batches = part.gather(self.steps, batch_size, width)
-            weights = batches.weights[: -(-len(part.rows) // batch_size)]
-            yield self.devices.put(batches, None, "rows"), weights
+    def _save(self) -> None:
+        if self.checkpoint:
+            self.checkpoint.save(self.run, self.model)
 
-    def _take(self, batches: Batches, count: int) -> tuple[TrainState, Array, Array]:
-        with self.devices.active():
-            result: tuple[TrainState, Array, Array] = self._run_chunk(
-                self.net, self.settings, self.run.current, batches, np.int32(count), self.pixels
-            )
-        return result
 
-    def _stop_before_divergence(self, batches: Batches, count: int) -> None:
-        """Replays shorter parts of a chunk that failed, to find its last good step."""
-        good = bisect.bisect(range(1, count), False, key=lambda n: not self._take(batches, n)[2])
-        self.run = self.run._replace(current=self._take(batches, good)[0])
-        raise Diverged(int(self.run.current.step) + 1)
+def _best_epoch(history: History) -> int:
+    return 1 + int(np.nan_to_num(history["val_loss"], nan=np.inf).argmin())

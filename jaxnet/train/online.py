@@ -1,15 +1,60 @@
 """The compiled passes of a `Trainer`. Its `step` counts examples, and each has a key of its own."""
 
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnet.blocks import compiled_in_order
-from jaxnet.forward import Params, State
-from jaxnet.layers import Targets
+from jaxnet.backend import Compiled
+from jaxnet.layers import Shape, Targets
 from jaxnet.net import Net
-from jaxnet.train.packing import SMALL, Packed
+from jaxnet.net.forward import Params, State
 from jaxnet.train.pure import TrainState, all_finite, penalties, trainable, update
+
+_brief = functools.partial(Compiled, use="brief")
+
+
+SMALL = 2**14
+"""Copying a larger array in and out would cost more than passing it by itself."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A pytree whose small float arrays are joined in `flat`. The `others` have no shape listed.
+
+    A compiled call costs microseconds for each array that it takes.
+    """
+
+    flat: Array
+    others: list[Array]
+    structure: Any = field(metadata={"static": True})
+    shapes: tuple[Shape | None, ...] = field(metadata={"static": True})
+
+    @staticmethod
+    def of(tree: Any) -> "Packed":
+        leaves, structure = jax.tree.flatten(tree)
+        dtype = jnp.result_type(float)
+        shapes = tuple(a.shape if a.dtype == dtype and a.size < SMALL else None for a in leaves)
+        small = [a.ravel() for a, shape in zip(leaves, shapes, strict=True) if shape is not None]
+        others = [a for a, shape in zip(leaves, shapes, strict=True) if shape is None]
+        return Packed(jnp.concatenate([jnp.zeros(0), *small]), others, structure, shapes)
+
+    def unpack(self) -> Any:
+        others, leaves, start = iter(self.others), [], 0
+        for shape in self.shapes:
+            if shape is None:
+                leaves.append(next(others))
+            else:
+                leaves.append(self.flat[start : (start := start + math.prod(shape))].reshape(shape))
+        return jax.tree.unflatten(self.structure, leaves)
+
+
+pack, unpack = jax.jit(Packed.of), jax.jit(Packed.unpack)
 
 
 def _loss(own: Params, net: Net, current: TrainState, x: Array, y: Targets) -> tuple[Array, State]:
@@ -32,13 +77,13 @@ def _gather(
     return current._replace(state=state, step=current.step + 1), loss, grads, rows
 
 
-@compiled_in_order
+@_brief
 def forward(net: Net, packed: Packed, x: Array, y: Targets) -> Array:
     """The example's loss."""
     return _loss({}, net, packed.unpack(), x, y)[0]
 
 
-@compiled_in_order
+@_brief
 def accumulate(
     net: Net, settings: Packed, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[Packed, Packed | None, Array]:
@@ -48,7 +93,7 @@ def accumulate(
     return Packed.of(current), Packed.of((grads, rows)), report
 
 
-@compiled_in_order
+@_brief
 def accumulate_and_update(
     net: Net, settings: Packed, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[Packed, Packed | None, Array]:

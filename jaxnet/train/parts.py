@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import get_abstract_mesh
 
-from jaxnet.forward import Params, State
 from jaxnet.layers import Dropout, Layer
 from jaxnet.net import Net
+from jaxnet.net.forward import Params, State
 
 Batch = tuple[Any, Any, Array, Array]
 """Inputs, targets, row weights and a random key."""

@@ -12,9 +12,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnet.errors import DefError
-from jaxnet.forward import Params, State, layer_key
 from jaxnet.layers import Targets
-from jaxnet.net import Net, row_weights
+from jaxnet.net.forward import Params, State, layer_key
+from jaxnet.net.net import Net, row_weights
 from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
 from jaxnet.train import parts
 

@@ -7,20 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxnet import predictor, storage
-from jaxnet.data import as_numbers, check_finite
+from jaxnet import storage
+from jaxnet.data import Inputs, Numbers, task_of
+from jaxnet.data.checks import as_numbers
 from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
-from jaxnet.layers import Targets
-from jaxnet.model import Model
+from jaxnet.model import Model, saving
 from jaxnet.net import Net
-from jaxnet.preprocessing import Preprocessing
-from jaxnet.targets import as_targets
 from jaxnet.train import online
-from jaxnet.train.checkpoint import named, restored
-from jaxnet.train.options import DECAYS, is_full_batch, make_settings
-from jaxnet.train.packing import Packed, pack, unpack
+from jaxnet.train.online import Packed, pack, unpack
+from jaxnet.train.options import (
+    DECAYS,
+    check_batch_size,
+    first_state,
+    is_full_batch,
+    make_settings,
+    net_of,
+)
 from jaxnet.train.pure import trainable
-from jaxnet.train.start import check_batch_size, first_state, net_of
 
 DEFAULTS = {
     "learning_rate": 0.01,
@@ -52,6 +55,8 @@ class Trainer:
         seed: Fixes the starting weights and dropout.
     """
 
+    kind = "trainer"
+
     def __init__(
         self,
         net_or_model: Net | Model,
@@ -70,7 +75,9 @@ class Trainer:
         defaults = {k: v for k, v in DEFAULTS.items() if isinstance(method, str) or k in DECAYS}
         self._configure({"batch_size": batch_size} | defaults | options)
         self._current = pack(first_state(net_or_model, unpack(self._settings), seed))
-        self._steps = net_or_model.preprocessing if isinstance(net_or_model, Model) else None
+        old = net_or_model if isinstance(net_or_model, Model) else None
+        self._inputs = old.inputs if old else None
+        self._task = old.task if old else task_of(self._net.loss_layer)
         self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None
@@ -103,40 +110,43 @@ class Trainer:
     def model(self) -> Model:
         """The model as it is now. Examples since the last update have not changed its params."""
         if self._model is None:
-            current = unpack(self._current)
-            self._model = Model(self._net, current.params, current.state, self._steps)
+            params, state = unpack(self._current)[:2]
+            self._model = Model(self._net, params, state, inputs=self._inputs, task=self._task)
         return self._model
 
     def save(self, path: storage.FilePath) -> None:
         """Writes everything, pending gradients included, for `jaxnet.load` to go on from."""
-        description, arrays = self.model.to_saved()
-        options = {"method": self._method, **self._options}
-        plain = {k: np.asarray(v).item() for k, v in options.items() if not _is_code(v)}
-        counts = {"rows": self._rows, "seen": self._seen, "is_scaled": self._steps is not None}
-        description |= {"options": plain, "code": sorted(options.keys() - plain.keys()), **counts}
-        arrays |= named("current", unpack(self._current))
-        arrays |= named("pending", self._pending and unpack(self._pending)[0])
-        predictor.save(path, "trainer", (description, arrays))
+        saving.write(path, self.kind, self.to_saved())
 
     @classmethod
     def load(cls, path: storage.FilePath, **code: Any) -> Self:
         """`jaxnet.load`, given the Optax `method` or the schedule, which a file cannot hold."""
         with storage.damage_errors(path):
-            return cls.from_saved(*storage.read(path), **code)
+            return cls.from_saved(*saving.read(path), **code)
+
+    def to_saved(self) -> storage.Saved:
+        description, arrays = self.model.to_saved()
+        options = {"method": self._method, **self._options}
+        plain = {k: np.asarray(v).item() for k, v in options.items() if not _is_code(v)}
+        counts = {"rows": self._rows, "seen": self._seen, "is_scaled": self._inputs is not None}
+        description |= {"options": plain, "code": sorted(options.keys() - plain.keys()), **counts}
+        arrays |= saving.flattened(unpack(self._current), "run/current")
+        arrays |= saving.flattened(self._pending and unpack(self._pending)[0], "run/pending")
+        return description, arrays
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], arrays: Mapping[str, Any], **code: Any) -> Self:
-        """What `save` wrote."""
         if saved["kind"] != "trainer":
             raise DefError(f"it holds a {saved['kind']}, not a Trainer. Use jaxnet.load.")
         if missing := [name for name in saved["code"] if name not in code]:
             raise DefError(f"its {missing[0]} is code. Use Trainer.load(path, {missing[0]}=...).")
         trainer = cls(Model.from_saved(saved, arrays), **saved["options"] | code)
-        trainer._current = pack(restored("current", unpack(trainer._current), arrays))
+        trainer._current = pack(saving.restored(unpack(trainer._current), arrays, "run/current"))
         trainer._rows, trainer._seen = int(saved["rows"]), int(saved["seen"])
-        trainer._steps = trainer._steps if saved["is_scaled"] else None
+        trainer._inputs = trainer._inputs if saved["is_scaled"] else None
         if trainer._rows:
-            grads = restored("pending", trainable(trainer._net, trainer.model.params), arrays)
+            like = trainable(trainer._net, trainer.model.params)
+            grads = saving.restored(like, arrays, "run/pending")
             trainer._pending = pack((grads, float(trainer._rows)))
         return trainer
 
@@ -152,7 +162,7 @@ class Trainer:
             fwd_time, and bwd_time with any update, in milliseconds; cost_loss, and softmax_loss as
             its older name; l1_decay_loss and l2_decay_loss, 0 without an update; their sum, loss.
         """
-        steps, x, y = self._checked(x, y)
+        (inputs, x), y = self._checked(x), self._task.cast(self._task.check_single(y))
         seen = self._seen + 1
         rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
@@ -171,7 +181,7 @@ class Trainer:
             raise DivergenceError(seen, self.model, {})
         # One assignment, so that Ctrl-C cannot leave half of a step behind.
         vars(self).update(
-            _current=current, _pending=pending, _rows=rows, _seen=seen, _steps=steps, _model=None
+            _current=current, _pending=pending, _rows=rows, _seen=seen, _inputs=inputs, _model=None
         )
         return {
             "fwd_time": 1000 * (middle - start),
@@ -183,25 +193,15 @@ class Trainer:
             "loss": cost + l1_loss + l2_loss,
         }
 
-    def _checked(self, x: Any, y: Any) -> tuple[Preprocessing, np.ndarray, Targets]:
-        """The preprocessing, and the example as a batch of one."""
-        shape, loss = self._net.in_shape, self._net.loss_layer
-        row = x.to_frame().T if hasattr(x, "to_frame") else None  # It is matched by name.
-        x = as_numbers("x", x) if row is None else x
-        if x.size not in map(
-            math.prod, (shape, (self._steps or Preprocessing()).whole_shape(shape))
-        ):
-            raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
-        batch = row if row is not None else x if x.shape == (1, *shape) else x[None]
-        steps = self._steps or Preprocessing.default_for(batch, shape, is_all=False)
-        x = steps.inputs(steps.check(batch, shape))
-        if (
-            loss.task == "regression"
-            and loss.size > 1
-            and not isinstance(y, Mapping)
-            and np.size(y) == 1
-        ):
-            y = {"dim": 0, "val": y}
-        y = as_targets(loss, [y], 1, steps.classes)
-        check_finite("y", y["val"] if isinstance(y, Mapping) else y)
-        return steps, x.copy(), steps.targets(y)
+    def _checked(self, x: Any) -> tuple[Inputs, np.ndarray]:
+        """The inputs, which a new net takes from its first example; and a batch of that one."""
+        shape, inputs = self._net.in_shape, self._inputs
+        if hasattr(x, "to_frame"):  # A row of a DataFrame is matched by name.
+            batch = x.to_frame().T
+        else:
+            x, whole = as_numbers("x", x), inputs.whole_shape if inputs else shape
+            if x.size not in (math.prod(shape), math.prod(whole)):
+                raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
+            batch = x if x.shape == (1, *shape) else x[None]
+        inputs = inputs or Numbers.of(batch, shape, is_all=False)
+        return inputs, inputs.apply(inputs.check(batch)).copy()

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxnet import Ensemble, Model, Net, convnetjs
+from jaxnet.data import Numbers, Standard, Values
 from jaxnet.errors import DefError
-from jaxnet.preprocessing import Preprocessing, Standard
 from tests.support import strategies
 from tests.support.nets import (
     CLASSIFIER,
@@ -55,8 +55,8 @@ def standardized(net):
         Standard(rng.normal(size=n), 0.5 + rng.random(n))
         for n in (net.in_shape[-1], *net.out_shape)
     )
-    steps = Preprocessing(x=x, y=y if net.loss_layer.task == "regression" else None)
-    return Model(net, random_params(net), preprocessing=steps)
+    task = Values(net.loss_layer, standard=y) if net.loss_layer.task == "regression" else None
+    return Model(net, random_params(net), inputs=Numbers(net.in_shape, standard=x), task=task)
 
 
 @given(strategies.chains(), st.sampled_from([random_model, standardized]))

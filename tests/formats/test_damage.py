@@ -1,7 +1,6 @@
 """Whatever is done to a file, it gives the right model or an error of ours."""
 
 import json
-from contextlib import suppress
 
 import jax
 import numpy as np
@@ -42,6 +41,14 @@ def altered(data, tree):
     return copy
 
 
+def unless_refused(make, *arguments):
+    """A list of what `make` gives, which is empty if it raises an error of ours."""
+    try:
+        return [make(*arguments)]
+    except JaxnetError:
+        return []
+
+
 def assert_whole(model):
     """It holds finite arrays of the right shapes, and its forward pass can be traced."""
     x = jax.ShapeDtypeStruct((1, *model.net.in_shape), np.float32)
@@ -51,16 +58,16 @@ def assert_whole(model):
 @many
 @given(st.data())
 def test_altered_defs(data):
-    with suppress(JaxnetError):
-        net = Net(altered(data, DEFS))
+    for net in unless_refused(Net, altered(data, DEFS)):
         assert Net(net.defs) == net
 
 
 @many
 @given(st.data())
 def test_altered_convnetjs_json(data):
-    with suppress(JaxnetError):
-        assert_whole(jaxnet.convnetjs.load({"net": altered(data, jaxnet.convnetjs.to_json(MODEL))}))
+    saved = {"net": altered(data, jaxnet.convnetjs.to_json(MODEL))}
+    for model in unless_refused(jaxnet.convnetjs.load, saved):
+        assert_whole(model)
 
 
 @many
@@ -69,8 +76,8 @@ def test_an_altered_description_with_a_true_checksum(tmp_path_factory, data):
     (description, arrays), path = MODEL.to_saved(), tmp_path_factory.getbasetemp() / "forged"
     forged = altered(data, json.loads(json.dumps({"kind": "model", **description})))
     storage.write(path, forged if isinstance(forged, dict) else {}, arrays)
-    with suppress(JaxnetError):
-        assert_whole(jaxnet.load(path))
+    for model in unless_refused(jaxnet.load, path):
+        assert_whole(model)
 
 
 @many
@@ -81,8 +88,8 @@ def test_truncated_or_altered_bytes(tmp_path_factory, place, flips, name):
     content = bytearray(path.read_bytes())
     content[at := int(place * len(content))] ^= flips
     path.write_bytes(content if flips else content[:at])
-    with suppress(JaxnetError):
-        assert_whole(loaded := jaxnet.load(path))
+    for loaded in unless_refused(jaxnet.load, path):
+        assert_whole(loaded)
         if name == "model":  # JSON has no checksum.
             assert_same(loaded.params, MODEL.params)
 

@@ -8,7 +8,8 @@ from hypothesis import given
 
 import jaxnet
 from jaxnet import Model, Net, layers
-from jaxnet.preprocessing import Pixels, Preprocessing, Standard
+from jaxnet.data import Classes, Numbers, Standard, Values
+from jaxnet.data.numbers import Pixels
 from tests.layers.test_gradients import LAYERS
 from tests.support.nets import (
     CONVNET,
@@ -59,14 +60,16 @@ def test_each_layer_predicts_the_same(layer, shape):
 
 def test_scaling_cropping_and_class_names_go_along():
     standard = Standard(np.array([0.3]), np.array([2.0]))
-    steps = Preprocessing(pixels=Pixels(0.01, -1), x=standard, classes=("a", "ß", "c"), size=(9, 8))
-    model = Model(CONVNET, random_params(CONVNET), None, steps)
+    inputs = Numbers(CONVNET.in_shape, pixels=Pixels(0.01, -1), standard=standard, size=(9, 8))
+    task = Classes(CONVNET.loss_layer, ("a", "ß", "c"))
+    model = Model(CONVNET, random_params(CONVNET), inputs=inputs, task=task)
     x = np.random.default_rng(0).integers(256, size=(7, 9, 8, 1), dtype=np.uint8)
     probabilities, labels = run(model, x)
     assert_close(probabilities, model.predict_proba(x), 1e-5)
     assert_same(labels, model.predict(x))
 
-    model = Model(REGRESSOR, random_params(REGRESSOR), None, Preprocessing(y=standard))
+    task = Values(REGRESSOR.loss_layer, standard=standard)
+    model = Model(REGRESSOR, random_params(REGRESSOR), task=task)
     assert_close(run(model, x := np.ones((1, 4), np.float32))[0], model.outputs(x), 1e-5)
 
 
@@ -89,7 +92,7 @@ def test_the_codes_of_a_spiky_number_go_along():
     rng = np.random.default_rng(0)
     x = np.stack([rng.integers(-30, 12, 600).clip(0) * 1.5, rng.normal(size=600)], axis=1)
     magic = jaxnet.MagicNet(**QUICK).fit(x, x[:, 0] % 2 + x[:, 1])
-    assert magic.model_.encoding.columns[0].levels
+    assert magic.model_.inputs.columns[0].levels
     assert_close(run(magic, x)[0][:, 0], magic.predict(x), 1e-5)
 
 
@@ -111,7 +114,7 @@ def test_models_saved_by_convnetjs_predict_what_it_predicts(data):
 @pytest.mark.parametrize("classes", [(False, True), (0.1, 16_777_217.0), (7, 3), ("no", "1")])
 def test_labels_keep_their_type(classes):
     net = Net([{"type": "input", "out_depth": 3}, {"type": "softmax", "num_classes": 2}])
-    model = Model(net, random_params(net), preprocessing=Preprocessing(classes=classes))
+    model = Model(net, random_params(net), task=Classes(net.loss_layer, classes))
     x = np.random.default_rng(0).normal(0, 10, (20, 3)).astype(np.float32)
     session = onnxruntime.InferenceSession(jaxnet.onnx.to_onnx(model).SerializeToString())
     labels = session.run(["label"], {"x": x})[0].tolist()

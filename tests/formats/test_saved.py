@@ -1,14 +1,15 @@
 """Files from every format version open, and predict what they predicted when they were saved."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
 import jaxnet
-from jaxnet.formats.loading import KINDS
 from jaxnet.storage import FORMAT_VERSION
 from tests.support.nets import CLASSIFIER, assert_close
 
@@ -27,7 +28,9 @@ def rows_for(kind):
     return ROWS if kind in ("table", "magicnet") else X[:2]
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "checkpoint"])
+@pytest.mark.parametrize(
+    "kind", ["model", "ensemble", "trainer", "table", "magicnet", "checkpoint"]
+)
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_saved_file_predicts_the_same(folder, kind):
     loaded, outputs = (
@@ -38,10 +41,23 @@ def test_a_saved_file_predicts_the_same(folder, kind):
     assert_close(model.outputs(rows_for(kind)), np.array(outputs[kind]), 1e-5)
 
 
+def carried_on(folder, scratch):
+    """The weights after each saved run goes on, and what the pickled estimator predicts."""
+    path = shutil.copy(folder / "checkpoint.jaxnet", scratch)
+    trainer = jaxnet.load(folder / "trainer.jaxnet")
+    for row in range(5):
+        trainer.train(X[row], RUN["y"][row])
+    models = {"checkpoint": jaxnet.fit(**RUN, epochs=3, checkpoint=path)[0]}
+    models["trainer"] = trainer.model
+    estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
+    return {"estimator": estimator.predict_proba(X[:2]).tolist()} | {
+        name: np.concatenate(jax.tree.leaves(model.params), axis=None).tolist()
+        for name, model in models.items()
+    }
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_a_saved_checkpoint_resumes(folder, tmp_path):
-    path = shutil.copy(folder / "checkpoint.jaxnet", tmp_path)
-    before = jaxnet.load(path).history["loss"]
-    _, history = jaxnet.fit(**RUN, epochs=3, checkpoint=path)
-    assert history["loss"][:2] == before
-    assert history["loss"][2] < before[1]
+def test_saved_runs_go_on_as_they_did_in_their_own_version(folder, tmp_path):
+    expected = json.loads((folder / "later.json").read_text())
+    assert_close(carried_on(folder, tmp_path), expected, 1e-5)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxnet import layers
-from jaxnet.layers import cpu
+from jaxnet.backend.cpu.tune import tune
 from tests.layers import manual
 from tests.support.nets import assert_close
 
@@ -65,7 +65,7 @@ def assert_matches_manual(layer, x):
         y, backward = jax.vjp(form.apply, params, x)
         return y, backward(dy)
 
-    for actual in jax.jit(lambda: [both_passes(form) for form in (layer, *cpu.tune([layer]))])():
+    for actual in jax.jit(lambda: [both_passes(form) for form in (layer, *tune([layer]))])():
         assert_close(actual, expected)
 
 

@@ -9,9 +9,11 @@ from sklearn.base import clone
 
 import jaxnet
 from jaxnet import MagicNet
+from jaxnet.data import Classes, Values
 from jaxnet.errors import DefError
+from jaxnet.layers import Regression, Softmax
 from jaxnet.magic.host import BETA2
-from jaxnet.magic.judge import Judge
+from jaxnet.magic.judge import VALUE_METRICS, Judge
 from jaxnet.magic.space import METHODS
 from tests.support.nets import assert_close, assert_same
 from tests.support.tables import QUICK, shop
@@ -46,7 +48,8 @@ def test_a_file_and_a_pickle_hold_it_all(magic, tmp_path):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
     search = magic._search
-    host, x, y = search.bench.host, *(a[:32] for a in search.bench.data[:2])
+    host, data = search.validation.host, search.validation.data
+    x, y = data.x[:32], data.y[:32]
     changes = {
         "method": method,
         "depth": 1,
@@ -57,12 +60,13 @@ def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
     }
     one = replace(search.space.candidate(0, 0), **changes)
     options = {"adam": (one.momentum, BETA2), "nesterov": (one.momentum,), "windowgrad": (BETA2,)}
-    optimizer = jaxnet.optim.METHODS[method](one.learning_rate, *options[method])
+    halfway = one.learning_rate / 2  # The rate has then been annealed that far.
+    optimizer = jaxnet.optim.METHODS[method](halfway, *options[method])
     net, settings = host.net_of(one), jaxnet.train.Settings(optimizer, one.l1_decay, one.l2_decay)
     hosted, step = host.start(one, 0), jax.jit(jaxnet.train.step)
     alone = jaxnet.train.init(net, settings, hosted.key, host.extract(net, hosted.params))
     for _ in range(3):
-        hosted, _ = step(host.net, host.settings(one), hosted, x, y)
+        hosted, _ = step(host.net, host.settings(one, progress=0.5), hosted, x, y)
         alone, _ = step(net, settings, alone, x, y)
     assert_close(host.extract(net, hosted.params), alone.params, 1e-4)
 
@@ -110,7 +114,10 @@ def test_a_candidate_that_diverges_is_recorded_and_dropped():
 def test_each_metric_matches_scikit_learn(metric, theirs):
     chance, luck, weights = np.random.default_rng(0).random((3, 200))
     y, outputs = (luck < chance**2).astype(int), np.stack([1 - chance, chance])
-    ours = Judge(metric, y, weights).score(outputs, outputs.argmax(0))
+    if metric in VALUE_METRICS:
+        ours = Judge(Values(Regression(1)), metric, y[:, None], weights).score(outputs[:1])
+    else:
+        ours = Judge(Classes(Softmax(2)), metric, y, weights).score(outputs, outputs.argmax(0))
     assert ours == pytest.approx(theirs(y, outputs, sample_weight=weights))
 
 

@@ -40,7 +40,11 @@ def test_an_ffnet_matches_shark(case, float64):
         k: np.array(v, float) for k, v in case.items() if k.startswith(("weighted", "neuron"))
     }
     vector, x = np.array(case["parameter_vector"], float), np.array(case["inputs"], float)
-    delta = case.get("full_delta", {"delta": 0 * theirs["neuron_responses"]})
+    # Where Shark's full delta was not recorded, one on the outputs alone must give its derivative.
+    on_outputs = np.zeros_like(theirs["neuron_responses"])
+    on_outputs[starts[-2] :] = np.transpose(case["coefficients"])
+    usual = {"delta": on_outputs, "parameter_derivative": theirs["weighted_parameter_derivative"]}
+    delta = case.get("full_delta", usual)
 
     @jax.jit
     def everything(vector, x):
@@ -65,4 +69,4 @@ def test_an_ffnet_matches_shark(case, float64):
     assert_close(layers, [np.array(layer) for layer in case["eval_layer"]])
     assert_close(dx, theirs["weighted_input_derivative"])
     assert_close(grads, theirs["weighted_parameter_derivative"])
-    assert_close(full, np.array(delta.get("parameter_derivative", 0)))
+    assert_close(full, np.array(delta["parameter_derivative"]))

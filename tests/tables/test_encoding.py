@@ -76,12 +76,12 @@ def test_a_column_that_gives_the_target_away_is_named(target):
     ],
 )
 def test_the_task_and_the_classes_come_from_the_target(y, classes):
-    assert Examples.of(shop(), y).classes == classes
+    assert Examples.of(shop(), y).task.classes == classes
 
 
 def test_rows_without_a_target_are_left_out_and_one_class_is_refused():
     with pytest.warns(JaxnetWarning, match="7 rows have no target"):
-        assert len(Examples.of(shop(), "price").y) == 113
+        assert len(Examples.of(shop(), "price").data.y) == 113
     with pytest.raises(DataError, match="only one class"):
         Examples.of(shop(), "shop")
 
@@ -97,7 +97,7 @@ def test_a_last_row_of_totals_is_left_out_and_an_emptied_column_is_named():
     totals = pd.DataFrame({"town": ["Total"], "price": [table["price"].sum()]})
     with pytest.warns(JaxnetWarning, match="holds totals"):
         examples = Examples.of(pd.concat([table, totals]), "price")
-    assert examples.y.max() == table["price"].max()
+    assert examples.data.y.max() == table["price"].max()
     with pytest.warns(JaxnetWarning, match="'town' is empty"):
         examples.encoding.encode(examples.encoding.read(table.assign(town="")))
 
@@ -111,5 +111,10 @@ def test_other_units_are_noticed():
 def test_labels_that_spell_a_missing_value_can_be_kept():
     table = shop().assign(sign=["+", "-", "NA", "EU"] * 30)
     with pytest.warns(JaxnetWarning, match="row 1, with '-'"):
-        assert Examples.of(table, "sign").classes == ("+", "EU")
-    assert Examples.of(table, "sign", kinds={"sign": "category"}).classes == ("+", "-", "EU", "NA")
+        assert Examples.of(table, "sign").task.classes == ("+", "EU")
+    assert Examples.of(table, "sign", kinds={"sign": "category"}).task.classes == (
+        "+",
+        "-",
+        "EU",
+        "NA",
+    )

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import jaxnet
-from jaxnet.train import checkpoint, loop
+from jaxnet.train import checkpoint, chunks
 from tests.support.nets import conv, fc, inputs, pool, softmax
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
@@ -23,7 +23,7 @@ if cluster:
 mesh = jax.make_mesh((jax.device_count(),), ("batch",)) if jax.device_count() > 1 else None
 
 # Chunks are short and saves are slow and frequent, so that a kill often lands in one.
-loop.CHUNK_SECONDS, checkpoint.FIRST_SAVE_SECONDS, checkpoint.COST = 0.001, 0, 0.5
+chunks.CHUNK_SECONDS, checkpoint.FIRST_SAVE_SECONDS, checkpoint.COST = 0.001, 0, 0.5
 os.fsync = lambda descriptor: time.sleep(0.01)
 
 net = jaxnet.Net(

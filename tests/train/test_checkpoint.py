@@ -9,7 +9,8 @@ import pytest
 import jaxnet
 from jaxnet import Net, Trainer, fit
 from jaxnet.errors import DefError, FileError
-from jaxnet.train import identity, loop
+from jaxnet.train import identity
+from jaxnet.train.chunks import Runner
 from tests.support.nets import CLASSIFIER, assert_same, blobs, fc, inputs, random_model, softmax
 
 NET = Net([inputs(4), fc(8), {"type": "batchnorm", "drop_prob": 0.2}, softmax(3)])
@@ -23,7 +24,7 @@ def everything(result):
 
 @pytest.mark.parametrize("chunks", [1, 7, 16])
 def test_a_run_stopped_in_mid_epoch_resumes_to_the_same_bits(chunks, tmp_path, monkeypatch, capsys):
-    whole, take, calls = fit(NET, X, Y, **OPTIONS), loop.Loop._take, iter(range(chunks))
+    whole, take, calls = fit(NET, X, Y, **OPTIONS), Runner._take, iter(range(chunks))
 
     def take_or_interrupt(*arguments):
         if next(calls, None) is None:
@@ -31,8 +32,8 @@ def test_a_run_stopped_in_mid_epoch_resumes_to_the_same_bits(chunks, tmp_path, m
         return take(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "CHUNK_SECONDS", 0)
-        patch.setattr(loop.Loop, "_take", take_or_interrupt)
+        patch.setattr("jaxnet.train.chunks.CHUNK_SECONDS", 0)
+        patch.setattr(Runner, "_take", take_or_interrupt)
         with pytest.raises(KeyboardInterrupt):
             fit(NET, X, Y, checkpoint=tmp_path / "run", **OPTIONS)
 

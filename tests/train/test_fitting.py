@@ -3,9 +3,10 @@ import optax
 import pytest
 
 from jaxnet import Net, fit, optim
+from jaxnet.data import Dataset
+from jaxnet.data.prepare import hold_out
 from jaxnet.errors import DataError, DefError, DivergenceError, JaxnetWarning
-from jaxnet.train import loop
-from jaxnet.train.dataset import Dataset
+from jaxnet.train import chunks
 from tests.support.nets import (
     CLASSIFIER,
     REGRESSOR,
@@ -47,7 +48,7 @@ def test_each_row_counts_once_however_the_last_batch_falls(batch_size):
 def test_the_seed_fixes_every_bit_and_chunks_change_none(monkeypatch):
     net = Net([inputs(4), fc(8, "tanh", drop_prob=0.2), softmax(3)])
     model, history = fit(net, X, Y, validation=0.2, epochs=20)
-    monkeypatch.setattr(loop, "CHUNK_SECONDS", 0)
+    monkeypatch.setattr(chunks, "CHUNK_SECONDS", 0)
     again, same_history = fit(net, X, Y, validation=0.2, epochs=20)
 
     assert_same(again.params, model.params)
@@ -68,7 +69,7 @@ def test_compilations_do_not_grow_with_epochs_rows_or_settings(compilations):
 
 def test_the_split_is_stratified_and_keeps_rare_classes_for_training():
     y = np.repeat([0, 1, 2], [180, 19, 1])
-    train, held = Dataset(X, y, np.ones(200), np.arange(200)).split(0.1, seed=0)
+    train, held = hold_out(Dataset(X, y, np.ones(200), np.arange(200)), y, 0.1, seed=0)
     assert np.bincount(y[held.rows], minlength=3).tolist() == [18, 2, 0]
     assert sorted([*train.rows, *held.rows]) == list(range(200))
 
@@ -126,7 +127,7 @@ def test_standardizing_uses_training_rows_and_is_undone_on_predictions():
     x, y = x * [1, 1e3, 1e-3, 0] + 50, y * 1e4 + 1e9
     model, _ = fit(REGRESSOR, x, y, standardize=True, learning_rate=0.02, validation=(x + 9, y))
 
-    assert_close(model.preprocessing.x.mean, x.mean(axis=0))
+    assert_close(model.inputs.standard.mean, x.mean(axis=0))
     assert np.abs(model.predict(x) - y).mean() < y.std() / 5
 
 

@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 
 from jaxnet import storage
-from jaxnet.defs import Def
-from jaxnet.ensemble import Ensemble
 from jaxnet.errors import DataError, DefError, FileError, check_int, located
 from jaxnet.formats.convnetjs.fields import DECAYS, FIELDS
-from jaxnet.graph import Node
 from jaxnet.layers import Slide, volume
-from jaxnet.model import Model
+from jaxnet.model import Ensemble, Model
 from jaxnet.net import Net
+from jaxnet.net.defs import Def
+from jaxnet.net.graph import Node
 
 Json = Mapping[str, Any]
 
 
-def load(source: storage.FilePath | Json) -> Model | Ensemble:
+def load(source: storage.FilePath | Json) -> Model:
     """A saved net as a `Model`, or a saved MagicNet as an `Ensemble`.
 
     `source` is a file, or its parsed contents. Raises `FileError` if it holds no usable net.
@@ -27,12 +26,12 @@ def load(source: storage.FilePath | Json) -> Model | Ensemble:
     given = isinstance(source, Mapping)
     saved = source if isinstance(source, Mapping) else storage.read_json(source)
     try:
-        return _predictor(saved)
+        return _whole(saved)
     except (DefError, DataError) as error:
         raise FileError(f"cannot load {'this net' if given else source}: {error}") from None
 
 
-def _predictor(saved: Any) -> Model | Ensemble:
+def _whole(saved: Any) -> Model:
     if isinstance(saved, Mapping) and "nets" in saved:
         members = []
         for index, net in enumerate(_objects(saved, "nets")):

@@ -3,16 +3,16 @@
 import json
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from jaxnet import storage
-from jaxnet.ensemble import Ensemble
+from jaxnet.data import Numbers
 from jaxnet.errors import DefError, located
 from jaxnet.formats.convnetjs.fields import FIELDS
-from jaxnet.graph import Node
 from jaxnet.layers import (
+    TRAINING_FIELDS,
     Conv,
     Dense,
     Dropout,
@@ -22,32 +22,38 @@ from jaxnet.layers import (
     Shape,
     Weighted,
     Window,
+    unknown_fields,
     volume,
 )
-from jaxnet.model import Model
+from jaxnet.model import Ensemble, Model, model_of
+from jaxnet.net.graph import Node
 
 Json = dict[str, Any]
 
+FOLDED = ("num_neurons", "num_classes", "filters", "bias", "pad", "scale", "label_smoothing")
+"""Fields that go into the file's sizes and weights, or that only training needs."""
 
-def to_json(model: Model | Ensemble) -> Json:
+
+def to_json(model: Model) -> Json:
     """A dict for `Net.fromJSON`, or for an ensemble `MagicNet.fromJSON`.
 
     Standardization is folded into the weights. Pixel scaling is not, so give ConvNetJS scaled
     pixels. Raises `DefError`, naming the layer, for a net that ConvNetJS cannot express.
     """
+    model = model_of(model)
+    if not isinstance(model.inputs, Numbers):
+        raise DefError(f"ConvNetJS cannot encode a {model.inputs.kind}. Export to ONNX.")
     if isinstance(model, Ensemble):
         if len(set(model.shares)) > 1:
             raise DefError("ConvNetJS gives every member of an ensemble the same share.")
         return {"nets": [to_json(member) for member in model.members]}
-    if not isinstance(model, Model):
-        raise DefError(f"only a Model or an Ensemble can be exported, got {type(model).__name__}.")
     for previous, node in zip(model.net.nodes, model.net.nodes[1:], strict=False):
         with located(f"ConvNetJS cannot express {node.name!r}"):
             _check(node, previous)
     return {"layers": [stage.to_json() for stage in _Chain(model).stages]}
 
 
-def save(model: Model | Ensemble, path: storage.FilePath) -> None:
+def save(model: Model, path: storage.FilePath) -> None:
     """Writes `to_json` to a file, atomically."""
     storage.write_atomically(path, json.dumps(to_json(model), separators=(",", ":")).encode())
 
@@ -56,6 +62,8 @@ def _check(node: Node, previous: Node) -> None:
     layer = node.layer
     if layer.type not in (*FIELDS, Linear.type):
         raise DefError(f"it has no {layer.type} layer.")
+    if unknown := unknown_fields(layer, (*FIELDS.get(layer.type, ()), *FOLDED, *TRAINING_FIELDS)):
+        raise DefError(f"its {layer.type} layer has no {unknown[0]}.")
     if node.inputs != (previous.name,):
         raise DefError("its layers take their input from the previous layer alone.")
     if isinstance(layer, Window) and len({s.before for s in layer.slides(node.in_shape)}) > 1:
@@ -99,16 +107,17 @@ class _Chain:
     """
 
     def __init__(self, model: Model) -> None:
-        steps, (first, *body, last) = model.preprocessing, model.net.nodes
+        first, *body, last = model.net.nodes
+        x, y = cast(Numbers, model.inputs).standard, model.task.standard
         self.stages = [_Stage(first.layer, first.in_shape)]
         self.gain, self.shift = np.ones(1), np.zeros(1)
-        if steps.x:
-            self.gain, self.shift = 1 / steps.x.std, -steps.x.mean / steps.x.std
+        if x:
+            self.gain, self.shift = 1 / x.std, -x.mean / x.std
         for node in body:
             self.add(node, model.params.get(node.name, {}))
         self.settle(last.in_shape)
-        if steps.y:
-            self.gain, self.shift = steps.y.std, steps.y.mean
+        if y:
+            self.gain, self.shift = y.std, y.mean
             self.settle(last.out_shape)
         self.stages.append(_Stage(last.layer, last.in_shape))
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from jaxnet import layers
 from jaxnet.errors import DefError
-from jaxnet.formats.onnx.graph import FLOAT, Graph
-from jaxnet.graph import Node
-from jaxnet.layers import Shape, volume
+from jaxnet.formats.onnx.graph import Value
+from jaxnet.layers import TRAINING_FIELDS, unknown_fields, volume
+from jaxnet.net.graph import Node
 
 Arrays = dict[str, np.ndarray]
 
@@ -17,76 +17,81 @@ PLAIN = {"relu": "Relu", "sigmoid": "Sigmoid", "tanh": "Tanh", "fast_sigmoid": "
 PLAIN |= {"softmax": "Softmax", "multilabel": "Sigmoid"}
 PLAIN |= dict.fromkeys(["input", "linear", "svm", "regression", "huber"], "Identity")
 WINDOWS = {"conv": "Conv", "pool": "MaxPool", "avgpool": "AveragePool"}
+FIELDS = {
+    *("out_sx", "out_sy", "out_depth", "num_neurons", "num_classes", "filters", "bias"),
+    *("sx", "sy", "stride", "pad", "group_size", "scale", "slope", "eps", "k", "n", "alpha"),
+    *("beta", "embedded", "levels"),
+    *("drop_prob", "momentum", "frequency", "label_smoothing", "delta", *TRAINING_FIELDS),
+}
+"""The fields that are written here, and then those that only training needs."""
 
 
-def convert(g: Graph, node: Node, p: Arrays, x: str) -> str:
+def convert(node: Node, p: Arrays, x: Value) -> Value:
     """Adds one layer, whose params and state are `p`, and returns its output."""
     layer: Any = node.layer
+    g, biases = x.graph, [p["b"]] if "b" in p else []
+    if not type(layer).__module__.startswith("jaxnet."):
+        raise DefError(f"ONNX cannot express {node.name!r}: {layer.type} is not a built-in layer.")
+    if unknown := unknown_fields(layer, FIELDS):
+        raise DefError(f"ONNX cannot express the {unknown[0]} of {node.name!r}.")
     if isinstance(layer, layers.Loss | layers.Dense):
-        x = g.reshape(x, math.prod(node.in_shape))
-    if layer.type in PLAIN:
-        return g(PLAIN[layer.type], x)
+        x = x.reshape(math.prod(node.in_shape))
     if layer.type in WINDOWS:
-        return _window(g, node, p, x)
+        return _window(node, x, *([p["w"].transpose(3, 2, 0, 1), *biases] if p else []))
     match layer.type:
         case "fc":
-            return g("Gemm", x, p["w"], *[p[name] for name in p if name == "b"])
+            return g("Gemm", x, p["w"], *biases)
         case "dropout":
-            return g("Mul", x, float(layer.scale))
+            return x * float(layer.scale)
         case "leaky_relu":
             return g("LeakyRelu", x, alpha=float(layer.slope))
         case "silu":
-            return g("Mul", x, g("Sigmoid", x))
+            return x * g("Sigmoid", x)
         case "gelu":
-            return g("Mul", g("Mul", x, 0.5), g("Add", g("Erf", g("Div", x, 2**0.5)), 1.0))
+            return x * 0.5 * (g("Erf", x / 2**0.5) + 1.0)
         case "maxout":
-            kept = g.columns(x, 0, node.out_shape[-1] * layer.group_size)
-            groups = g.reshape(kept, *node.out_shape, layer.group_size)
+            kept = x[..., 0 : node.out_shape[-1] * layer.group_size]
+            groups = kept.reshape(*node.out_shape, layer.group_size)
             return g("ReduceMax", groups, axes=[-1], keepdims=0)
         case "global_avgpool" | "global_maxpool":
             op = "ReduceMean" if layer.type == "global_avgpool" else "ReduceMax"
-            return g(op, g.reshape(x, *volume(node.in_shape)), axes=[1, 2], keepdims=0)
+            return g(op, x.reshape(*volume(node.in_shape)), axes=[1, 2], keepdims=0)
         case "lrn":  # ONNX's own LRN has other rules for an even n.
-            near = layer.neighbours(node.in_shape[-1])
-            energy = g("MatMul", g("Mul", x, x), near * (layer.alpha / layer.n))
-            return g("Mul", x, g("Pow", g("Add", energy, float(layer.k)), -float(layer.beta)))
+            energy = (x * x) @ (layer.neighbours(node.in_shape[-1]) * (layer.alpha / layer.n))
+            return x * g("Pow", energy + float(layer.k), -float(layer.beta))
         case "batchnorm":
-            gain = p["scale"] / np.sqrt(p["var"] + layer.eps)
-            return g("Add", g("Mul", g("Sub", x, p["mean"]), gain), p["b"])
+            return g("Add", (x - p["mean"]) * (p["scale"] / (p["var"] + layer.eps) ** 0.5), p["b"])
         case "layernorm":
             return g("LayerNormalization", x, p["scale"], p["b"], epsilon=float(layer.eps))
         case "columns":
-            return _columns(g, layer, node.in_shape, p, x)
-    raise DefError(f"ONNX cannot express {node.name!r}: {layer.type} is not a built-in layer.")
+            return _columns(layer, node.in_shape[0] - len(layer.levels), p, x)
+    return g(PLAIN[layer.type], x)
 
 
-def _window(g: Graph, node: Node, p: Arrays, x: str) -> str:
+def _window(node: Node, x: Value, *weights: np.ndarray) -> Value:
     layer: Any = node.layer
-    slides = layer.slides(node.in_shape)
-    # Runtimes refuse a margin that is wider than any window reaches.
-    after = [s.least_after(s.stops) for s in slides]
-    weights = [p["w"].transpose(3, 2, 0, 1), *[p[n] for n in p if n == "b"]] if p else []
+    g, slides = x.graph, layer.slides(node.in_shape)
     y = g(
         WINDOWS[layer.type],
-        g("Transpose", g.reshape(x, *volume(node.in_shape)), perm=[0, 3, 1, 2]),
+        g("Transpose", x.reshape(*volume(node.in_shape)), perm=[0, 3, 1, 2]),
         *weights,
         kernel_shape=[s.window for s in slides],
         strides=[layer.stride] * 2,
-        pads=[s.before for s in slides] + after,
+        # Runtimes refuse a margin that is wider than any window reaches.
+        pads=[s.before for s in slides] + [s.least_after(s.stops) for s in slides],
     )
-    return g.reshape(g("Transpose", y, perm=[0, 2, 3, 1]), *node.out_shape)
+    return g("Transpose", y, perm=[0, 2, 3, 1]).reshape(*node.out_shape)
 
 
-def _columns(g: Graph, layer: layers.Columns, in_shape: Shape, p: Arrays, x: str) -> str:
-    numbers = in_shape[0] - len(layer.levels)
-    parts = [g("Mul", g.columns(x, 0, numbers), p["scale"])] if numbers else []
+def _columns(layer: layers.Columns, numbers: int, p: Arrays, x: Value) -> Value:
+    g, parts = x.graph, [x[..., 0:numbers] * p["scale"]] if numbers else []
     if count := layer.embedded:
-        first = g.reshape(g.columns(x, 0, count), count, 1, 1)
-        turns = g("Add", g("Mul", first, p["frequency"].T[:, None]), p["phase"].T[:, None])
-        phase = g("Sub", turns, g("Round", turns))
-        waves = g("Mul", phase, g("Sub", 8.0, g("Mul", g("Abs", phase), 16.0)))
-        parts.append(g.reshape(g("MatMul", waves, p["mix"].T), count * len(p["mix"])))
+        first = x[..., 0:count].reshape(count, 1, 1)
+        turns = first * p["frequency"].T[:, None] + p["phase"].T[:, None]
+        phase = turns - g("Round", turns)
+        waves = phase * (g("Abs", phase) * -16.0 + 8.0)
+        parts.append((waves @ p["mix"].T).reshape(count * len(p["mix"])))
     for i, levels in enumerate(layer.levels, start=numbers):
-        marks = g("Equal", g("Round", g.columns(x, i, i + 1)), np.arange(float(levels)))
-        parts.append(g("Cast", marks, to=FLOAT))
+        marks = g("Equal", g("Round", x[..., i : i + 1]), np.arange(float(levels)))
+        parts.append(marks.astype(np.float32))
     return g.concat(parts)

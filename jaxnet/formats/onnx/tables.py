@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxnet.formats.onnx.graph import DOUBLE, FLOAT, Graph
-from jaxnet.predictor import inside
+from jaxnet.errors import DefError
+from jaxnet.formats.onnx.graph import Value
+from jaxnet.model import model_of
 from jaxnet.tables import Encoding
 from jaxnet.tables.columns import BOUND, Scale
 
@@ -14,11 +15,10 @@ DATE_PARTS = ("days since 1970", "month from 1", "weekday from Monday as 0", "ho
 
 def table_inputs(model: Any, table: Any) -> np.ndarray:
     """The float64 array that an exported table model takes for these rows."""
-    encoding: Encoding = inside(model).encoding
-    pairs = zip(encoding.used, encoding.select(encoding.read(table)), strict=True)
-    return np.stack(
-        [series for column, values in pairs for series in column.raw(values)], 1
-    ).astype(float)
+    encoding = model_of(model).inputs
+    if not isinstance(encoding, Encoding):
+        raise DefError("this model takes arrays, which go to its ONNX graph as they are.")
+    return np.stack([a for own in encoding.raw(encoding.read(table)) for a in own], 1, dtype=float)
 
 
 def describe(encoding: Encoding) -> list[dict[str, Any]]:
@@ -33,31 +33,28 @@ def describe(encoding: Encoding) -> list[dict[str, Any]]:
     return inputs
 
 
-def encode(g: Graph, encoding: Encoding, x: str) -> str:
+def encode(encoding: Encoding, x: Value) -> Value:
     """`Encoding.encode`, in float64 until the large offsets are gone."""
-    g.float_type = np.float64
-    ranks, numbers, codes = [], [], []
-    raw = (g.columns(x, i, i + 1) for i in range(len(describe(encoding))))
+    g, ranks, numbers, codes = x.graph, [], [], []
+    raw = (x[..., i : i + 1] for i in range(x.shape[1]))
     for column in encoding.used:
         values = [next(raw) for _ in range(len(column.scales) or 1)]
         for scale, value in zip(column.scales, values, strict=False):
-            missing = g("Cast", g("Not", g("Equal", value, value)), to=DOUBLE)
-            known = g("Where", g("Equal", value, value), value, scale.median)
-            ranks += [_rank(g, scale, known)] if scale.knots else []
-            z = g("Div", g("Sub", known, scale.median), scale.spread * BOUND)
-            bounded = g("Div", g("Mul", z, BOUND), g("Sqrt", g("Add", g("Mul", z, z), 1.0)))
-            numbers += [bounded, missing] if scale.flags_missing else [bounded]
+            is_known = g("Equal", value, value)
+            known = g("Where", is_known, value, scale.median)
+            ranks += [_rank(scale, known)] if scale.knots else []
+            z = (known - scale.median) / (scale.spread * BOUND)
+            numbers.append(z * BOUND / g("Sqrt", z * z + 1.0))
+            numbers += [g("Not", is_known).astype(float)] if scale.flags_missing else []
         if column.scales and column.levels:
-            matches = g("Cast", g("Equal", values[0], np.array(column.levels, float)), to=DOUBLE)
-            places = 1.0 + np.arange(len(column.levels))[:, None]
-            codes.append(g("Sub", g("MatMul", matches, places), 1.0))
+            matches = g("Equal", values[0], np.array(column.levels, float)).astype(float)
+            codes.append(matches @ (1.0 + np.arange(len(column.levels))[:, None]) - 1.0)
         elif column.levels:
             codes += values
-    g.float_type = np.float32
-    return g("Cast", g.concat(ranks + numbers + codes), to=FLOAT)
+    return g.concat(ranks + numbers + codes).astype(np.float32)
 
 
-def _rank(g: Graph, scale: Scale, x: str) -> str:
+def _rank(scale: Scale, x: Value) -> Value:
     """Linear interpolation, as a sum of ramps."""
-    ramps = g("Clip", g("Div", g("Sub", x, scale.knots[:-1]), np.diff(scale.knots)), 0.0, 1.0)
-    return g("Add", g("MatMul", ramps, np.diff(scale.ranks)[:, None]), scale.ranks[0])
+    ramps = x.graph("Clip", (x - scale.knots[:-1]) / np.diff(scale.knots), 0.0, 1.0)
+    return ramps @ np.diff(scale.ranks)[:, None] + scale.ranks[0]

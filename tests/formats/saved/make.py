@@ -1,13 +1,15 @@
 """Wrote the files beside it. Run it only to add a new format version; never replace a file."""
 
 import json
+import pickle
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import jaxnet
 from jaxnet.storage import FORMAT_VERSION
-from tests.formats.test_saved import RUN, rows_for
+from tests.formats.test_saved import RUN, carried_on, rows_for
 from tests.support.nets import CLASSIFIER, blobs, conv, inputs, pool, regression
 from tests.support.tables import shop
 
@@ -37,3 +39,7 @@ for kind, thing in saved.items():
         getattr(thing, "model", getattr(thing, "model_", thing)).outputs(rows_for(kind)).tolist()
     )
 (folder / "outputs.json").write_text(json.dumps(outputs) + "\n")
+estimator = jaxnet.NetClassifier(4, epochs=30, learning_rate=0.05).fit(x, y.astype(str))
+(folder / "estimator.pickle").write_bytes(pickle.dumps(estimator))
+with tempfile.TemporaryDirectory() as scratch:
+    (folder / "later.json").write_text(json.dumps(carried_on(folder, scratch)) + "\n")

@@ -1,0 +1,17 @@
+"""From users' data to batches: `Inputs` and a `Task` check it, and a `Dataset` holds the rows."""
+
+from jaxnet.data.dataset import Batches as Batches
+from jaxnet.data.dataset import Dataset as Dataset
+from jaxnet.data.dataset import Rows as Rows
+from jaxnet.data.dataset import read as read
+from jaxnet.data.inputs import Inputs as Inputs
+from jaxnet.data.inputs import Scaling as Scaling
+from jaxnet.data.inputs import Standard as Standard
+from jaxnet.data.labels import Label as Label
+from jaxnet.data.numbers import Numbers as Numbers
+from jaxnet.data.task import Scores as Scores
+from jaxnet.data.task import Task as Task
+from jaxnet.data.tasks import Classes as Classes
+from jaxnet.data.tasks import Labels as Labels
+from jaxnet.data.tasks import Values as Values
+from jaxnet.data.tasks import task_of as task_of

@@ -1,0 +1,67 @@
+"""Random crops, shifts and flips of images, drawn inside the compiled step."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.errors import check_flag, check_int
+from jaxnet.layers import Shape
+
+
+@dataclass(frozen=True)
+class Augment:
+    """A function of a key and a batch of images, which changes each image in its own way.
+
+    Attributes:
+        crop: The side, or ``(sy, sx)``, of a window cut anywhere inside the image.
+        flip: Whether half of the images are mirrored from left to right.
+        shift: How many pixels the window may also move past each edge, where it sees zeros.
+    """
+
+    crop: int | tuple[int, int] | None = None
+    flip: bool = False
+    shift: int = 0
+
+    def __post_init__(self) -> None:
+        if self.crop is not None:
+            object.__setattr__(self, "crop", tuple(np.resize(self.crop, 2).tolist()))
+            for side in self.size((1, 1)):
+                check_int("crop", side)
+        check_flag("flip", self.flip)
+        check_int("shift", self.shift, 0)
+
+    def size(self, shape: Shape) -> Shape:
+        """The height and width that images of `shape` come out with."""
+        return self.crop if isinstance(self.crop, tuple) else shape[:2]
+
+    def __call__(self, key: Array, x: Array) -> Array:
+        size = self.size(x.shape[1:])
+        room = np.subtract(x.shape[1:3], size) + 2 * self.shift
+        draws = jax.random.bits(key, (len(x), 3), jnp.uint32) % np.uint32([*(room + 1), 2])
+        dy, dx, mirror = draws.astype(jnp.int32).T
+        return cut(x, size, dy - self.shift, dx - self.shift, mirror * self.flip)
+
+
+def cut(x: Array, size: Shape, dy: Array, dx: Array, flip: Array) -> Array:
+    """ConvNetJS's `augment`, with a corner ``(dy, dx)`` and a `flip` for each image."""
+    down, across = np.arange(size[0]), np.arange(size[1])
+    rows = dy[:, None] + down
+    columns = dx[:, None] + jnp.where(flip[:, None], across[::-1], across)
+
+    def along(x: Array, places: Array, axis: int) -> Array:
+        places = jnp.where(places < 0, x.shape[axis], places)
+        return jax.vmap(lambda a, i: jnp.take(a, i, axis - 1, mode="fill", fill_value=0))(x, places)
+
+    return along(along(x, rows, 1), columns, 2)
+
+
+def centre(x: Any, shape: Shape) -> Any:
+    """The middle of each image, as a view of `shape`. Other examples pass as they are."""
+    if x.shape[1:] == shape:
+        return x
+    top, left = np.subtract(x.shape[1:3], shape[:2]) // 2
+    return x[:, top : top + shape[0], left : left + shape[1]]

@@ -1,0 +1,144 @@
+"""From the data that `fit` is given to its `Inputs`, its `Task`, and two sets of checked rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxnet.backend import take
+from jaxnet.data import sources
+from jaxnet.data.augment import Augment
+from jaxnet.data.checks import as_numbers, warn_if_collapsed
+from jaxnet.data.dataset import Dataset, Rows, Stream
+from jaxnet.data.inputs import Inputs
+from jaxnet.data.numbers import Numbers, column_names
+from jaxnet.data.task import ClassWeight, Task
+from jaxnet.errors import DataError, DefError, check_flag, located
+from jaxnet.layers import Shape
+
+
+class Prepared(NamedTuple):
+    inputs: Inputs
+    task: Task
+    train: Rows
+    held: Rows | None
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The arguments of `fit` that say what to do with its data."""
+
+    validation: Any
+    class_weight: ClassWeight | None
+    standardize: bool
+    augment: Any
+    has_own_loss: bool
+    shuffle: bool
+    seed: int
+
+    def run(self, shape: Shape, old: Inputs | None, task: Task, *given: Any) -> Prepared:
+        """`given` is x, y and weights, and `old` a model's inputs. Training rows are measured."""
+        check_flag("standardize", self.standardize)
+        check_flag("shuffle", self.shuffle)
+        inputs = self._inputs(shape, old, given[0])
+        train = self._rows(inputs, task, *given).weighted(None)
+        labels = task.strata(train.y) if isinstance(train, Dataset) else None
+        if old is None and labels is not None and task.loss.size > 1 and not np.ptp(labels):
+            only = task.decode(labels[:1])[0]
+            raise DataError(f"y holds only one class, {only}, so there is nothing to learn.")
+        train, held = self._split(inputs, task, train)
+        by_class = self._class_weights(task, train)
+        train, held = train.weighted(by_class), held and held.weighted(by_class)
+        if isinstance(train, Dataset) and self.shuffle:
+            train = replace(train, seed=self.seed)
+
+        sample = train.sample
+        measured = inputs.standardized(sample.x, sample.rows) if self.standardize else inputs
+        if old and measured is not inputs:
+            raise DefError(
+                "this model's weights expect inputs that are not standardized. Leave "
+                "standardize out, or start from model.net."
+            )
+        if isinstance(measured, Numbers) and not measured.standard:
+            warn_if_collapsed("x", sample.x)
+        return Prepared(measured, task.fitted(sample.y, sample.rows, self.standardize), train, held)
+
+    def _inputs(self, shape: Shape, old: Inputs | None, x: Any) -> Inputs:
+        if old and not isinstance(old, Numbers):
+            return old
+        is_source = sources.is_source(x)
+        x = sources.first_batch(x)[0] if is_source else x
+        size = _uncropped_size(self.augment, shape, x)
+        if isinstance(old, Numbers):
+            return replace(old, size=size or old.size, names=old.names or column_names(x))
+        return Numbers.of(x, shape, size, is_all=not is_source)
+
+    def _rows(self, inputs: Inputs, task: Task, x: Any, y: Any = None, weights: Any = None) -> Rows:
+        def check(x: Any, y: Any, weights: Any) -> Dataset:
+            data = Dataset.of(inputs, task, x, y, weights, self.has_own_loss)
+            is_cropped_later = getattr(self.augment, "crop", None)
+            return data if is_cropped_later else replace(data, x=inputs.crop(data.x))
+
+        if isinstance(x, Dataset):
+            return x
+        if not inputs.is_source(x):
+            return check(x, y, weights)
+        sources.check_alone(y, weights)
+        return Stream(x, check)
+
+    def _split(self, inputs: Inputs, task: Task, train: Rows) -> tuple[Rows, Rows | None]:
+        given = self.validation
+        if given is None or (np.isscalar(given) and given == 0):
+            return train, None
+        if inputs.is_source(given):
+            return train, self._rows(inputs, task, given)
+        if isinstance(given, tuple | list) and len(given) in (2, 3):
+            with located("validation"):
+                return train, self._rows(inputs, task, *given)
+        if not (isinstance(given, float | np.floating) and 0 < given < 1):
+            raise DefError(f"validation must be a fraction or a pair (x, y), got {given!r:.40}.")
+        if isinstance(train, Stream):
+            raise DefError("a source cannot be split. Pass validation=(x, y), or another source.")
+        return hold_out(train, task.strata(train.y), float(given), self.seed)
+
+    def _class_weights(self, task: Task, train: Rows) -> np.ndarray | None:
+        if self.class_weight is None:
+            return None
+        if isinstance(train, Stream) and isinstance(self.class_weight, str):
+            raise DefError("a source's classes cannot be counted. Give each one's weight.")
+        sample = train.sample
+        y, weights = take((sample.y, sample.weights), sample.rows)
+        return task.class_weights(self.class_weight, y, weights)
+
+
+def hold_out(
+    data: Dataset, strata: np.ndarray | None, fraction: float, seed: int
+) -> tuple[Dataset, Dataset]:
+    """Holds out a random `fraction`, the same of each class. No class is held out whole."""
+    rows = np.random.default_rng([seed, 0]).permutation(data.rows)
+    labels = np.zeros(len(rows), int) if strata is None else strata[rows]
+    counts = np.bincount(labels)
+    order = np.argsort(labels, kind="stable")
+    rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    size = counts[labels[order]]
+    # Each row's place within its class, from 0 to 1. The earliest of all are held out.
+    place = np.where(rank < size - 1, (rank + 0.5) / size, np.inf)
+    held = min(max(1, round(fraction * len(rows))), int(np.isfinite(place).sum()))
+    if not held:
+        raise DefError(f"{len(rows)} rows are too few to hold any out for validation.")
+    rows = rows[order][np.argsort(place, kind="stable")]
+    return data.only(np.sort(rows[held:])), data.only(np.sort(rows[:held]))
+
+
+def _uncropped_size(augment: Any, shape: Shape, x: Any) -> Shape | None:
+    """The height and width of `x`, if `augment` crops it to the net's input `shape`."""
+    if not isinstance(augment, Augment):
+        return None
+    if len(shape) < 3 or augment.size(shape) != shape[:2]:
+        raise DefError(f"{augment} needs a net for images of that size, not of shape {shape}.")
+    if augment.crop is None:
+        return None
+    size = as_numbers("x", x).shape[1:3]
+    if len(size) < 2 or np.less(size, shape[:2]).any():
+        raise DataError(f"to crop {shape[:2]}, x must hold images at least as large, got {size}.")
+    return size

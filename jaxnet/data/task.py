@@ -1,0 +1,133 @@
+"""What a net is to predict, and so how its targets are checked, decoded and scored."""
+
+import abc
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxnet.backend import Compiled, block_rows, float_type, on_padded, take
+from jaxnet.data.inputs import Standard
+from jaxnet.data.labels import Label
+from jaxnet.errors import DefError
+from jaxnet.layers import Loss, Targets
+from jaxnet.storage import Saved
+
+Scores = dict[str, Any]
+Sums = dict[str, np.ndarray]
+"""What a task adds up over rows, to work its scores out from."""
+
+ClassWeight = str | Mapping[Any, float] | Sequence[float] | np.ndarray
+
+_assess = Compiled(lambda loss, z, y: (loss.losses(z, y), loss.apply({}, z)), static_argnums=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Task(abc.ABC):
+    """The targets of a net that ends in `loss`. A field that a task has no use for is None.
+
+    Attributes:
+        classes: The names that stand for the class indices, in targets and in predictions.
+        priorities: Multiply the probabilities before the largest is chosen. For two classes,
+            ``(t, 1 - t)`` is a threshold `t` on the second.
+        standard: Standardizes values, and is undone on predictions.
+    """
+
+    loss: Loss
+    classes: tuple[Label, ...] | None = None
+    priorities: tuple[float, ...] | None = None
+    standard: Standard | None = None
+
+    @abc.abstractmethod
+    def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
+        """`given` in this task's one form. Raises `DataError` if it will not do.
+
+        With `any_width`, a table of values passes as it is, for a user's own loss to interpret.
+        """
+
+    def check_single(self, given: Any) -> Targets:
+        """One example's target, as a batch of one."""
+        return self.check([given], 1)
+
+    def cast(self, y: Targets) -> Targets:
+        """Checked targets as the loss takes them."""
+        return y if y.ndim == 1 else y.astype(float_type())
+
+    def restore(self, outputs: Any) -> Any:
+        """The net's outputs or logits, in the targets' units."""
+        return outputs * self.standard.std + self.standard.mean if self.standard else outputs
+
+    @abc.abstractmethod
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        """The predictions that restored outputs stand for, in the form of checked targets."""
+
+    def decode(self, chosen: np.ndarray) -> np.ndarray:
+        """What `choose` gave, in the form that users give targets in."""
+        return chosen
+
+    def named(self, classes: Any) -> Self:
+        """The task with those names for its classes."""
+        raise DefError(f"classes needs a softmax or an svm, not {self.loss.type}.")
+
+    def fitted(self, y: Targets, rows: np.ndarray, standardize: bool) -> Self:
+        """The task for training on those `rows` of `y`."""
+        return self
+
+    def strata(self, y: Targets) -> np.ndarray | None:
+        """Each row's class, if it has just one. Splits share them out evenly."""
+        return None
+
+    def class_weights(self, given: ClassWeight, y: Targets, weights: np.ndarray) -> np.ndarray:
+        """A weight for each class, from what a user gave."""
+        raise DefError("class_weight needs class labels. Use sample_weight for other targets.")
+
+    def mean(self, y: Targets, weights: np.ndarray) -> np.ndarray:
+        """``(n,)``: the outputs of a model that ignores its input."""
+        return np.asarray(np.einsum("r,rn->n", weights, y) / weights.sum())
+
+    def constant_guess(self, y: Targets, weights: np.ndarray) -> np.ndarray:
+        """``(1, n)``: the logits that give the `mean`."""
+        return self.loss.logits_of(self.mean(y, weights)[None])
+
+    def assess(self, logits: np.ndarray, y: Targets) -> Any:
+        """Each row's loss and its outputs, for at most a block of rows."""
+        size, logits = block_rows(self.loss.size), logits.astype(float_type())
+        return on_padded(lambda *batch: _assess(self.loss, *batch), size, logits, self.cast(y))
+
+    @abc.abstractmethod
+    def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
+        """For a block of rows."""
+
+    @abc.abstractmethod
+    def figures(self, sums: Sums, constant: Sums) -> Scores:
+        """The scores, from the `sums` over all rows and those of a `constant` guess."""
+
+    def scores(self, blocks: Iterable[tuple[slice, Any]], y: Targets, weights: Any) -> Scores:
+        """The usual scores, from runs of rows with their restored logits."""
+        weights = weights / weights.max()  # Equal weights then count exactly.
+        guess, plain = self.constant_guess(y, weights), replace(self, priorities=None)
+        totals: list[Sums] = []
+        for rows, logits in blocks:
+            block, constant = take((y, weights), rows), guess.repeat(len(logits), axis=0)
+            sums = [self._with_loss(logits, *block), plain._with_loss(constant, *block)]
+            totals = jax.tree.map(np.add, totals, sums) if totals else sums
+        ours, baseline = (
+            {"loss": float(sums["loss"] / weights.sum())} | self.figures(sums, totals[1])
+            for sums in totals
+        )
+        return ours | {"baseline": {k: v for k, v in baseline.items() if type(v) is float}}
+
+    def _with_loss(self, logits: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
+        losses, outputs = self.assess(logits, y)
+        return {"loss": weights @ losses} | self.sums(self.choose(outputs), y, weights)
+
+    def to_saved(self) -> Saved:
+        description = {"classes": self.classes, "priorities": self.priorities}
+        return description, self.standard._asdict() if self.standard else {}
+
+    @classmethod
+    def from_saved(cls, loss: Loss, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+        classes, priorities = (saved[k] and tuple(saved[k]) for k in ("classes", "priorities"))
+        return cls(loss, classes, priorities, Standard(**arrays) if arrays else None)

@@ -1,0 +1,258 @@
+"""The three tasks: one class for each row, any number of labels, or values."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from jaxnet.data import labels
+from jaxnet.data.checks import as_indices, as_table, check_finite, warn_if_collapsed
+from jaxnet.data.inputs import Standard
+from jaxnet.data.task import ClassWeight, Scores, Sums, Task
+from jaxnet.errors import DataError, DefError, check_choice, check_number
+from jaxnet.layers import Loss, Targets
+
+MAX_CONFUSION = 1000
+"""With more classes than this, the confusion matrix is left out."""
+
+
+class Classes(Task):
+    """Targets are int32 indices, ``(rows,)``."""
+
+    def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
+        size, given = self.loss.size, labels.indices(self.classes, given) if self.classes else given
+        y = as_table(f"y (indices from 0 to {size - 1}; for names, give classes=)", given, rows)
+        if y.shape[1] == 1:
+            return as_indices("label", y[:, 0], size)
+        if any_width:
+            return y
+        if y.shape[1] == size and ((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all():
+            return y.argmax(axis=1).astype(np.int32)
+        raise DataError(
+            f"y must hold one class index for each row, or be one-hot with {size} columns, but "
+            f"it has shape {y.shape} and is not. For the likeliest class, pass y.argmax(axis=1)."
+        )
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        return np.asarray((outputs * self.priorities if self.priorities else outputs).argmax(1))
+
+    def decode(self, chosen: np.ndarray) -> np.ndarray:
+        return np.array(self.classes)[chosen] if self.classes else chosen
+
+    def named(self, classes: Any) -> Self:
+        classes = labels.as_classes(classes, self.loss.size)
+        if self.classes and set(classes) != set(self.classes):
+            raise DefError(f"the model's classes are {self.classes}. For others, use with_head.")
+        return replace(self, classes=self.classes or classes)
+
+    def strata(self, y: Targets) -> np.ndarray | None:
+        return y if y.ndim == 1 else None
+
+    def class_weights(self, given: ClassWeight, y: Targets, weights: np.ndarray) -> np.ndarray:
+        """With "balanced", every class in `y` gets the same total."""
+        if y.ndim > 1:
+            return super().class_weights(given, y, weights)
+        size = self.loss.size
+        if isinstance(given, str):
+            check_choice("class_weight", given, ["balanced"])
+            totals = np.bincount(y, weights, minlength=size)
+            return np.asarray(totals.mean() / np.where(totals > 0, totals, totals.mean()))
+        if not isinstance(given, Mapping) and np.shape(given) != (size,):
+            raise DefError(
+                f"class_weight must be 'balanced', a dict or {size} numbers, got {given!r}."
+            )
+        by_class = np.ones(size)
+        for label, weight in given.items() if isinstance(given, Mapping) else enumerate(given):
+            if self.classes and isinstance(given, Mapping):
+                label = labels.indices(self.classes, [label])[0]
+            if label not in range(size):
+                raise DefError(f"class_weight names {label!r}, but classes are 0 to {size - 1}.")
+            check_number(f"class_weight[{label}]", weight, 0)
+            by_class[int(label)] = weight
+        return by_class
+
+    def mean(self, y: Targets, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(np.bincount(y, weights, self.loss.size) / weights.sum())
+
+    def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
+        size = self.loss.size
+        sums: Sums = {
+            "hits": np.bincount(y, weights * (chosen == y), size),
+            "predicted": np.bincount(chosen, weights, size),
+            "actual": np.bincount(y, weights, size),
+            "support": np.bincount(y, minlength=size),
+        }
+        if size <= MAX_CONFUSION:
+            sums["pairs"] = np.bincount(y * size + chosen, minlength=size**2).reshape(size, size)
+        return sums
+
+    def figures(self, sums: Sums, constant: Sums) -> Scores:
+        each, actual = _per_class(sums), sums["actual"]
+        return {
+            "accuracy": float(sums["hits"].sum() / actual.sum()),
+            "balanced_accuracy": float(each["recall"][actual > 0].mean()),
+            "macro_f1": float(each["f1"][sums["predicted"] + actual > 0].mean()),
+            "per_class": _lists(each),
+        } | ({"confusion": sums["pairs"].tolist()} if "pairs" in sums else {})
+
+
+class Labels(Task):
+    """Targets are ``(rows, n)``, from 0 to 1."""
+
+    def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
+        y, size = as_table("y", given, rows), self.loss.size
+        if any_width:
+            return y
+        if y.shape[1] != size:
+            raise DataError(f"y must have a 0 or 1 for each class, {rows, size}, got {y.shape}.")
+        if y.min() < 0 or y.max() > 1:
+            row, column = np.argwhere((y < 0) | (y > 1))[0]
+            raise DataError(
+                f"y has {y[row, column]} in row {row}, column {column}, outside 0 to 1."
+            )
+        return y.astype(np.float64) if y.dtype == bool else y
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        return (outputs > 0.5).astype(int)
+
+    def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
+        true = y > 0.5
+        return {
+            "weight": weights.sum(),
+            "exact": weights @ (chosen == true).all(axis=1),
+            "hits": weights @ (chosen & true),
+            "predicted": weights @ chosen,
+            "actual": weights @ true,
+            "support": true.sum(axis=0),
+        }
+
+    def figures(self, sums: Sums, constant: Sums) -> Scores:
+        each, wrong = _per_class(sums), sums["predicted"] + sums["actual"] - 2 * sums["hits"]
+        return {
+            "accuracy": float(sums["exact"] / sums["weight"]),
+            "label_accuracy": float(1 - wrong.mean() / sums["weight"]),
+            "macro_f1": float(each["f1"].mean()),
+            "per_class": _lists(each),
+        }
+
+
+class Values(Task):
+    """Targets are ``(rows, n)``, or ``{"dim", "val"}`` for one output of each row."""
+
+    def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
+        listed = isinstance(given, list | tuple) and given and isinstance(given[0], Mapping)
+        if not listed and not isinstance(given, Mapping):
+            return as_table("y", given, rows, None if any_width else self.loss.size)
+        for pair in given if listed else [given]:
+            if not isinstance(pair, Mapping) or pair.keys() != {"dim", "val"}:
+                raise DataError(
+                    f"a target for one output needs the keys dim and val, got {pair!r:.60}."
+                )
+        dim, val = (
+            as_table(f"y[{key!r}]", [p[key] for p in given] if listed else given[key], rows, 1)
+            for key in ("dim", "val")
+        )
+        return {"dim": as_indices("dim", dim[:, 0], self.loss.size), "val": val}
+
+    def check_single(self, given: Any) -> Targets:
+        """As in ConvNetJS, a lone number is for output 0."""
+        is_lone = self.loss.size > 1 and not isinstance(given, Mapping) and np.size(given) == 1
+        y = self.check([{"dim": 0, "val": given} if is_lone else given], 1)
+        check_finite("y", _values(y))
+        return y
+
+    def cast(self, y: Targets) -> Targets:
+        if isinstance(y, Mapping):
+            own = self.standard and Standard(*(part[y["dim"], None] for part in self.standard))
+            return {"dim": y["dim"], "val": replace(self, standard=own).cast(y["val"])}
+        return super().cast(self.standard.apply(y) if self.standard else y)
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def decode(self, chosen: np.ndarray) -> np.ndarray:
+        return chosen[:, 0] if chosen.shape[1] == 1 else chosen
+
+    def fitted(self, y: Targets, rows: np.ndarray, standardize: bool) -> Self:
+        if self.standard:
+            return self
+        if not standardize:
+            check_finite("y", _values(y))
+            warn_if_collapsed("y", _values(y))
+            return self
+        if not isinstance(y, Mapping) and y.shape[1] != self.loss.size:
+            raise DefError(
+                f"standardize needs one target for each of the {self.loss.size} outputs, so that "
+                "it can be undone on predictions. Scale these targets yourself."
+            )
+        # With pairs, outputs such as action values share one scale.
+        parts = (np.resize(part, self.loss.size) for part in Standard.of(_values(y), rows))
+        return replace(self, standard=Standard(*parts))
+
+    def mean(self, y: Targets, weights: np.ndarray) -> np.ndarray:
+        if not isinstance(y, Mapping):
+            return super().mean(y, weights)
+        totals = np.bincount(y["dim"], weights * y["val"][:, 0], self.loss.size)
+        return _ratio(totals, np.bincount(y["dim"], weights, self.loss.size))
+
+    def assess(self, logits: np.ndarray, y: Targets) -> Any:
+        errors = self._errors(logits, y)[0]
+        return Task.assess(replace(self, standard=None), errors, np.zeros_like(errors))[0], logits
+
+    def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
+        errors, known = self._errors(chosen, y)
+        parts = {"weight": known, "squared": errors**2, "absolute": np.abs(errors)}
+        return {name: weights @ part for name, part in parts.items()}
+
+    def figures(self, sums: Sums, constant: Sums) -> Scores:
+        weight, squared, variance = sums["weight"], sums["squared"], constant["squared"]
+        r2 = np.where(variance > 0, 1 - _ratio(squared, variance), squared == 0)
+        each = {"rmse": _ratio(squared, weight) ** 0.5, "mae": _ratio(sums["absolute"], weight)}
+        return {
+            "rmse": float(np.sqrt(squared.sum() / weight.sum())),
+            "mae": float(sums["absolute"].sum() / weight.sum()),
+            "r2": float(r2[weight > 0].mean()),
+            "per_output": _lists(each | {"r2": r2}),
+        }
+
+    def _errors(self, values: np.ndarray, y: Targets) -> tuple[np.ndarray, np.ndarray]:
+        """In float64, for targets with a large offset; and which outputs have a target."""
+        known = np.ones(values.shape, bool)
+        if isinstance(y, Mapping):
+            known = y["dim"][:, None] == np.arange(self.loss.size)
+        return known * (values - _values(y).astype(float)), known
+
+
+def task_of(loss: Loss) -> Task:
+    return TASKS[loss.task](loss)
+
+
+TASKS: dict[str, type[Task]] = {
+    "classification": Classes,
+    "multilabel": Labels,
+    "regression": Values,
+}
+
+
+def _values(y: Targets) -> np.ndarray:
+    return np.asarray(y["val"] if isinstance(y, Mapping) else y)
+
+
+def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """``a / b``, or 0 where there was nothing to count."""
+    return np.asarray(a / np.where(b > 0, b, 1))
+
+
+def _per_class(sums: Sums) -> Sums:
+    hits, predicted, actual = sums["hits"], sums["predicted"], sums["actual"]
+    return {
+        "precision": _ratio(hits, predicted),
+        "recall": _ratio(hits, actual),
+        "f1": _ratio(2 * hits, predicted + actual),
+        "support": sums["support"],
+    }
+
+
+def _lists(arrays: Sums) -> dict[str, list[float]]:
+    return {name: values.tolist() for name, values in arrays.items()}

@@ -1,0 +1,93 @@
+"""Several nets that predict as one model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from jaxnet.data import Inputs
+from jaxnet.errors import DefError
+from jaxnet.model import saving
+from jaxnet.model.model import Model
+from jaxnet.net import Table
+from jaxnet.storage import Saved
+
+
+class SeveralNets(DefError, AttributeError):
+    """An ensemble was asked for what only a single net has."""
+
+
+class Ensemble(Model):
+    """A `Model` whose outputs are the mean of its members', weighted by `shares` if given.
+
+    The members must take the same inputs and share a task. Each may have its own standardization.
+    """
+
+    kind = "ensemble"
+
+    def __init__(self, members: Sequence[Model], shares: Sequence[float] | None = None) -> None:
+        self._members = tuple(members)
+        if not self.members:
+            raise DefError("an ensemble needs at least one model.")
+        self.shares = tuple(map(float, [1] * len(self.members) if shares is None else shares))
+        if len(self.shares) != len(self.members) or not all(0 < s < np.inf for s in self.shares):
+            raise DefError(f"shares must be one positive number for each member, got {shares}.")
+        leader = self.members[0]
+        self.inputs, self.task, self.history = leader.inputs, leader.task, {}
+        first = _interface(leader)
+        for i, member in enumerate(self.members):
+            if (member.inputs, member.task) != (self.inputs, self.task):
+                for what, own in _interface(member).items():
+                    if own != first.get(what):
+                        raise DefError(f"member {i} has {what} {own}, but 0 has {first.get(what)}.")
+
+    def __repr__(self) -> str:
+        return f"<Ensemble of {len(self.members)} models>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("net", "params", "state"):
+            return object.__getattribute__(self, name)
+        if len(self.members) > 1:
+            raise SeveralNets(f"this needs a single net, not {self!r}. Take one of its members.")
+        return getattr(self.members[0], name)
+
+    @property
+    def members(self) -> tuple[Model, ...]:
+        return self._members
+
+    def summary(self) -> Table:
+        note = f"The first of {len(self.members)} nets."
+        return self.inputs.summary() or self.members[0].summary().followed_by(note)
+
+    def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
+        members = [member.with_pixel_scaling(scale, offset) for member in self.members]
+        return type(self)(members, self.shares)
+
+    def block_outputs(self, x: np.ndarray) -> np.ndarray:
+        pairs = zip(self.shares, self.members, strict=True)
+        return np.asarray(sum(share * m.block_outputs(x) for share, m in pairs) / sum(self.shares))
+
+    def block_logits(self, x: np.ndarray) -> np.ndarray:
+        return self.task.loss.logits_of(self.block_outputs(x))
+
+    def to_saved(self) -> Saved:
+        descriptions, arrays = zip(*(member.to_saved() for member in self.members), strict=True)
+        for description, member in zip(descriptions[1:], self.members[1:], strict=True):
+            if member.inputs is self.inputs:
+                del description["inputs"]
+        numbered = {str(i): own for i, own in enumerate(arrays)}
+        return {"members": descriptions, "shares": self.shares}, saving.flattened(numbered)
+
+    @classmethod
+    def from_saved(
+        cls, description: Mapping[str, Any], arrays: Mapping[str, Any], inputs: Inputs | None = None
+    ) -> Self:
+        members: list[Model] = []
+        for i, own in enumerate(description["members"]):
+            shared = None if "inputs" in own else members[0].inputs
+            members.append(Model.from_saved(own, saving.under(arrays, str(i)), shared))
+        return cls(members, description["shares"])
+
+
+def _interface(model: Model) -> dict[str, Any]:
+    return {"loss": model.task.loss} | model.inputs.to_saved()[0] | model.task.to_saved()[0]

@@ -1,0 +1,64 @@
+"""Brings what format 1 stored up to date."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from jaxnet.net import Net
+from jaxnet.net.defs import unparse
+from jaxnet.storage import Saved
+
+
+def upgraded(description: dict[str, Any], arrays: dict[str, Any]) -> Saved:
+    if description["format_version"] > 1:
+        return description, arrays
+    if "members" not in description:
+        return _run(_model(description)), arrays
+    members = list(map(_model, description["members"]))
+    if "encoding" in description:  # It stood beside the members, as did the threshold.
+        favour = description["favour"]
+        priorities = favour if isinstance(favour, list) and len(set(favour)) > 1 else None
+        for member in members:
+            member["task"]["priorities"] = priorities
+            del member["inputs"]
+        members[0]["inputs"] = {"kind": "table", **description["encoding"]}
+    if description["kind"] == "table" and len(members) == 1:
+        own = {key.removeprefix("0/"): array for key, array in arrays.items()}
+        return members[0] | {"kind": "model"}, own
+    kind = "ensemble" if description["kind"] == "table" else description["kind"]
+    return description | {"kind": kind, "members": members}, arrays
+
+
+def by_path(arrays: dict[str, Any], paths: Sequence[str]) -> dict[str, Any]:
+    """A run's arrays were numbered in the order of their `paths`, which only the run knows."""
+    if set(arrays) != set(map(str, range(len(paths)))):
+        return arrays
+    return {path: arrays[str(i)] for i, path in enumerate(paths)}
+
+
+def of_pickle(model: Mapping[str, Any]) -> Saved:
+    """The file of a model that was pickled with all its attributes, as in an estimator."""
+    steps = vars(model["preprocessing"])
+    standard = {side: steps[side]._asdict() for side in "xy" if steps[side]}
+    trees = {"params": model["params"], "state": model["state"], "standard": standard}
+    arrays = {
+        f"{group}/{part}/{name}": array
+        for group, tree in (trees | {"history": {"epochs": model["history"]}}).items()
+        for part, own in tree.items()
+        for name, array in own.items()
+    }
+    return steps | {"format_version": 1, "defs": unparse(model["net"].nodes)}, arrays
+
+
+def _model(old: dict[str, Any]) -> dict[str, Any]:
+    shape = Net([old["defs"][0], {"type": "regression", "fc": False}]).in_shape
+    inputs = {"shape": shape, "names": old["columns"], "pixels": old["pixels"], "size": old["size"]}
+    task = {"classes": old["classes"], "priorities": None}
+    return old | {"inputs": {"kind": "numbers", **inputs}, "task": task}
+
+
+def _run(model: dict[str, Any]) -> dict[str, Any]:
+    if run := model.get("run"):
+        has_classes = model["defs"][-1]["type"] in ("softmax", "svm")
+        names = ["weight", "loss", "accuracy"][: 2 + has_classes]
+        run["totals"] = dict(zip(names, run["totals"], strict=False))
+    return model

@@ -1,0 +1,233 @@
+"""A net with its weights, between the `Inputs` that it takes and the `Task` that it does."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxnet import storage
+from jaxnet.backend import Compiled, bucket, float_type, on_padded, slices
+from jaxnet.data import Dataset, Inputs, Label, Numbers, Scores, Task, task_of
+from jaxnet.errors import DataError, DefError, check_seed
+from jaxnet.layers import REGISTRY
+from jaxnet.model import running, saving
+from jaxnet.net import Net, Params, State, Table, surgery
+from jaxnet.net.defs import unparse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+History = dict[str, list[float]]
+"""One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
+
+_outputs = Compiled(lambda net, scale, params, state, x: net.apply(params, scale(x), state=state))
+_logits = Compiled(lambda net, scale, params, state, x: net.logits(params, scale(x), state=state))
+
+
+class Model:
+    """Everything needed to predict. It keeps its own copy of the arrays that it is given.
+
+    Its methods take what it was trained on: arrays or a source of batches as in `fit`, or for a
+    model of a table any table. They work through any number of rows, and return NumPy arrays.
+
+    Attributes:
+        inputs: How users' data becomes the net's input. By default, it is taken as it is.
+        task: What the outputs mean.
+        history: The figures of the `fit` that made it, if one did.
+    """
+
+    kind = "model"
+    shares: tuple[float, ...] = (1.0,)
+
+    def __init__(
+        self,
+        net: Net,
+        params: Mapping[str, Any],
+        state: Mapping[str, Any] | None = None,
+        *,
+        inputs: Inputs | None = None,
+        task: Task | None = None,
+        history: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(net, Net):
+            raise DefError(f"net must be a Net, got {type(net).__name__}. Use jaxnet.Net(defs).")
+        net.check_arrays(params, state)
+        self.net = net
+        self.params: Params = _private_copy("params", params)
+        self.state: State = _private_copy("state", state or {})
+        self.inputs, self.task = inputs or Numbers(net.in_shape), task or task_of(net.loss_layer)
+        if (self.inputs.shape, self.task.loss) != (net.in_shape, net.loss_layer):
+            raise DefError("these inputs or this task belong to a net of another shape.")
+        self.history = {name: list(map(float, values)) for name, values in (history or {}).items()}
+
+    def __repr__(self) -> str:
+        net, loss = self.net, self.task.loss.type
+        return f"<Model: {net.in_shape} to {loss} {net.out_shape}, {net.num_params:,} params>"
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        """The classes' names, if it has them. They then stand in for indices."""
+        return self.task.classes
+
+    @property
+    def members(self) -> tuple["Model", ...]:
+        """The models that it is made of. One with a single net is its own only member."""
+        return (self,)
+
+    def summary(self) -> Table:
+        """What was understood of each column of a table; or else the net's layers."""
+        return self.inputs.summary() or self.net.summary()
+
+    def check_inputs(self, x: Any) -> np.ndarray:
+        """`x` as an array of examples. Raises `DataError` if it will not do."""
+        return np.asarray(self.inputs.crop(self.inputs.check(x)))
+
+    def examples(self, x: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
+        """Rows with their targets, checked once for several uses."""
+        if isinstance(x, Dataset):
+            return x
+        return Dataset.of(self.inputs, self.task, x, y, sample_weight)
+
+    def predict(self, x: Any) -> np.ndarray:
+        """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1.
+
+        A multilabel net gives ``(rows, n)``, with 1 for each class that is likelier than not.
+        """
+        return running.collect(self, x, self.decide)
+
+    def decide(self, outputs: np.ndarray) -> np.ndarray:
+        """`predict`, from `outputs`."""
+        return self.task.decode(self.task.choose(outputs))
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        """``(rows, num_classes)``: each class's probability."""
+        if not self.task.loss.gives_probabilities:
+            raise DefError(
+                f"a net that ends in {self.task.loss.type} gives no probabilities. Use predict, "
+                "or outputs for its raw numbers."
+            )
+        return self.outputs(x)
+
+    def outputs(self, x: Any) -> np.ndarray:
+        """``(rows, n)``: the last layer's probabilities, svm scores or values."""
+        return running.collect(self, x, lambda outputs: outputs)
+
+    def evaluate(self, x: Any, y: Any = None, sample_weight: Any = None) -> Scores:
+        """The usual scores for the task, with those of a constant guess under "baseline".
+
+        For a table, `y` may name a column, and defaults to the one of training.
+        """
+        return running.evaluate(self, x, y, sample_weight)
+
+    def importance(self, x: Any, y: Any = None, *, repeats: int = 3, seed: int = 0) -> "pd.Series":
+        """How much the loss grows when each column is shuffled, largest first.
+
+        Use rows that the model was not fitted on. For values, the loss is the RMSE.
+        """
+        return running.importance(self, self.examples(x, y), repeats, seed)
+
+    def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
+        """A model that reads uint8 inputs as ``x * scale + offset``."""
+        inputs = self.inputs.with_pixel_scaling(scale, offset)
+        return type(self)(self.net, self.params, self.state, inputs=inputs, task=self.task)
+
+    def freeze(self, *names: str) -> "Model":
+        """A model in which training leaves the named layers alone; all, if none is named."""
+        return self._with_net(surgery.with_frozen(self.net, names, True))
+
+    def unfreeze(self, *names: str) -> "Model":
+        """A model in which the named layers train again; all, if none is named."""
+        return self._with_net(surgery.with_frozen(self.net, names, False))
+
+    def _with_net(self, net: Net) -> "Model":
+        return Model(net, self.params, self.state, inputs=self.inputs, task=self.task)
+
+    def with_head(
+        self, defs: Sequence[Mapping[str, Any]], *, after: str | None = None, seed: int = 0
+    ) -> "Model":
+        """A model that ends in `defs`, with random weights, and is otherwise the same.
+
+        They follow the layer named `after`; by default they replace the loss and its fc layer.
+        """
+        check_seed(seed)
+        net, kept = surgery.with_head(self.net, defs, after)
+        params = net.init(jax.random.key(seed)) | {k: self.params[k] for k in kept & {*self.params}}
+        state = net.init_state() | {name: self.state[name] for name in kept & {*self.state}}
+        return Model(net, params, state, inputs=self.inputs)
+
+    def block_outputs(self, x: np.ndarray) -> np.ndarray:
+        """The loss layer's outputs for checked examples, in the targets' units."""
+        return self._run(_outputs, x)
+
+    def block_logits(self, x: np.ndarray) -> np.ndarray:
+        """The loss layer's inputs, likewise."""
+        return self._run(_logits, x)
+
+    def _run(self, method: Callable[..., Array], x: np.ndarray) -> np.ndarray:
+        def batch(x: np.ndarray) -> Array:
+            inputs = self.inputs
+            return method(self.net, inputs.scaling, self.params, self.state, inputs.cast(x))
+
+        x, size = self.inputs.crop(x), min(bucket(len(x)), self.net.block_rows)
+        blocks = [on_padded(batch, size, x[rows]) for rows in slices(len(x), size)]
+        return np.asarray(self.task.restore(np.concatenate(blocks) if blocks[1:] else blocks[0]))
+
+    def save(self, path: storage.FilePath) -> None:
+        """Writes one file, from which `jaxnet.load` restores everything."""
+        saving.write(path, self.kind, self.to_saved())
+
+    def to_saved(self) -> storage.Saved:
+        (inputs, x), (task, y) = self.inputs.to_saved(), self.task.to_saved()
+        defs, history = unparse(self.net.nodes, defaults=True), {"epochs": self.history}
+        trees = {"params": self.params, "state": self.state, "standard": {"x": x, "y": y}}
+        description = {"defs": defs, "inputs": {"kind": self.inputs.kind, **inputs}, "task": task}
+        return description, saving.flattened(trees | {"history": history})
+
+    @classmethod
+    def from_saved(
+        cls, description: Mapping[str, Any], arrays: Mapping[str, Any], inputs: Inputs | None = None
+    ) -> Self:
+        """The inverse of `to_saved`. Members of an ensemble may share `inputs`."""
+        if unknown := [d["type"] for d in description["defs"] if d["type"] not in REGISTRY]:
+            raise DefError(
+                f"it uses the layer type {unknown[0]!r}, which is not registered. Import the "
+                "module that defines that class, and then load again."
+            )
+        net, task = Net(description["defs"]), description["task"]
+        params, state, x, y, history = (
+            saving.nested(arrays, group)
+            for group in ("params", "state", "standard/x", "standard/y", "history/epochs")
+        )
+        inputs = inputs or Inputs.from_saved(description["inputs"], x)
+        task = task_of(net.loss_layer).from_saved(net.loss_layer, task, y)
+        return cls(net, params, state, inputs=inputs, task=task, history=history)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return saving.stamped(self.kind, self.to_saved())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(self.from_saved(*saving.unpickled(state))))
+
+
+def model_of(given: Any) -> Model:
+    """`given`, or the `model_` of a fitted MagicNet or scikit-learn estimator."""
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise DefError(f"expected a trained model, got {type(given).__name__}.")
+    return model
+
+
+def _private_copy(group: str, tree: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Array]]:
+    """Finite copies on the device, safe from the caller's later writes and donations."""
+    copies: dict[str, dict[str, np.ndarray]] = {layer: {} for layer in tree}
+    for layer, own in tree.items():
+        for name, given in own.items():
+            keeps_type = group == "state" and np.asarray(given).dtype.kind != "f"
+            with np.errstate(over="ignore"):
+                copies[layer][name] = array = np.array(given, None if keeps_type else float_type())
+            if not np.isfinite(array).all():
+                raise DataError(f"{group}[{layer!r}][{name!r}] is not finite in {array.dtype}.")
+    on_device: dict[str, dict[str, Array]] = jax.device_put(copies)
+    return on_device

@@ -1,0 +1,151 @@
+"""Many steps in each compiled call, in chunks short enough to interrupt."""
+
+import bisect
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnet.backend import Compiled, on_padded, take
+from jaxnet.data import Batches, Inputs, Rows, Scaling, Task, read
+from jaxnet.layers import Arrays, Targets
+from jaxnet.net import Net, Params, State
+from jaxnet.train.devices import Devices, on_every_device
+from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
+
+CHUNK_SECONDS = 0.7
+SMALL_PARAMS = 200_000
+
+Totals = dict[str, float]
+"""Sums over rows: their "weight", and each figure times it."""
+
+
+class Outcome(NamedTuple):
+    """The state after a chunk, each step's sum of each figure, and whether all stayed finite."""
+
+    current: TrainState
+    record: Arrays
+    finite: Array
+
+
+def _run_chunk(
+    net: Net, settings: Settings, scale: Scaling, current: TrainState, batches: Batches, count: int
+) -> Outcome:
+    """Takes the first `count` steps. As that is traced, one compilation serves any length."""
+    logits = jnp.zeros((batches.weights.shape[1], *net.out_shape))
+    names = ["loss", *net.loss_layer.figures(logits, take(batches.y, 0))]
+
+    def one(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        (current, record), (x, y, weights) = carry, take(batches, i)
+        current, info = step(net, settings, current, scale(x), y, weights)
+        others = [(weights * row).sum() for row in net.loss_layer.figures(info.logits, y).values()]
+        return current, record.at[i].set(jnp.stack([info.loss, *others]))
+
+    record = jnp.zeros((len(batches.weights), len(names)))
+    current, record = jax.lax.fori_loop(0, count, one, (current, record))
+    finite = all_finite(current.params, current.state, record)
+    return on_every_device(Outcome(current, dict(zip(names, record.T, strict=True)), finite))
+
+
+def _score_rows(
+    net: Net, settings: Settings, scale: Scaling, params: Params, state: State, x: Array, y: Targets
+) -> Arrays:
+    logits = net.logits(params, scale(x), state=state)
+    return {"loss": example_losses(net, settings, logits, y)} | net.loss_layer.figures(logits, y)
+
+
+run_chunk, _run_small = Compiled(_run_chunk), Compiled(_run_chunk, "small")
+_score = Compiled(_score_rows)
+
+
+class Diverged(Exception):
+    """The step after ``args[0]``, a `TrainState`, left the loss or the weights not finite."""
+
+
+class Runner:
+    """Feeds a net's steps with rows, on some `devices`. The state is its caller's."""
+
+    def __init__(
+        self, net: Net, settings: Settings, inputs: Inputs, task: Task, devices: Devices
+    ) -> None:
+        self.net, self.inputs, self.task, self.devices = net, inputs, task, devices
+        self.settings, self.scale = devices.put((settings, inputs.scaling))
+        self.chunk_steps = 1
+        self._ahead: Iterator[tuple[Batches, np.ndarray]] | None = None
+        is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
+        self._run_chunk = _run_small if is_small else run_chunk
+
+    def epoch(
+        self, current: TrainState, data: Rows, size: int, number: int, done: int, read_ahead: bool
+    ) -> Iterator[tuple[TrainState, int, dict[str, np.ndarray]]]:
+        """Trains on an epoch's rows after the first `done`, `size` at a time.
+
+        After each chunk it yields the state, the rows used, and each step's `Totals`. With
+        `read_ahead`, the next epoch's first chunk is gathered while this one's last runs.
+        """
+        chunks = self._ahead or self._chunks(data, size, number, done)
+        following, self._ahead = next(chunks, None), None
+        while following:
+            (batches, weights), started = following, time.perf_counter()
+            outcome = self._take(current, batches, count := len(weights))
+            following = next(chunks, None)  # The device is busy meanwhile.
+            if read_ahead and not following:
+                chunks = self._chunks(data, size, number + 1, 0)
+                self._ahead = itertools.chain([next(chunks)], chunks)
+            if not outcome.finite:
+                raise Diverged(self._last_finite(current, batches, count))
+            wanted = max(1, CHUNK_SECONDS * count / (time.perf_counter() - started))
+            steps = int(min(wanted, len(batches.weights)))
+            self.chunk_steps = int(self.devices.of_all(steps).min())
+            current, rows = outcome.current, (weights > 0).sum(axis=1)
+            record = {name: np.asarray(a, float)[:count] for name, a in outcome.record.items()}
+            sums = {"weight": weights.sum(axis=1), "loss": record.pop("loss") * rows, **record}
+            yield current, int(rows.sum()), sums
+
+    def score(self, data: Rows, params: Params, state: State) -> Totals:
+        """The totals over `data`, in prediction mode."""
+        size, totals = min(256, self.net.block_rows), Counter[str]()
+        own = self.net, *self.devices.local((self.settings, self.scale)), params, state
+        for part in read(data, lambda: size):
+            x, y, weights = take((self.inputs.crop(part.x), part.y, part.weights), part.rows)
+            batch = self.inputs.cast(x), self.task.cast(y)
+            scores = on_padded(lambda *batch: _score(*own, *batch), size, *batch)
+            totals.update({"weight": weights.sum()} | {k: weights @ a for k, a in scores.items()})
+        return dict(totals)
+
+    def _chunks(
+        self, data: Rows, size: int, epoch: int, done: int
+    ) -> Iterator[tuple[Batches, np.ndarray]]:
+        """Batches on the devices, and the row weights of the steps that they hold."""
+        shape = data.sample.capacity(size), size + -size % self.devices.count
+        for part in read(data, lambda: self.chunk_steps * size, epoch, done):
+            batches = part.batches(self.inputs, self.task, size, shape)
+            yield self.devices.put(batches, None, "rows"), batches.weights[: -(-part.count // size)]
+
+    def _take(self, current: TrainState, batches: Batches, count: int) -> Outcome:
+        with self.devices.active():
+            fixed = self.net, self.settings, self.scale
+            outcome: Outcome = self._run_chunk(*fixed, current, batches, np.int32(count))
+        return outcome
+
+    def _last_finite(self, current: TrainState, batches: Batches, count: int) -> TrainState:
+        """Replays shorter parts of a chunk that failed, to find its last good step."""
+
+        def fails(steps: int) -> bool:
+            return not self._take(current, batches, steps).finite
+
+        return self._take(
+            current, batches, bisect.bisect(range(1, count), False, key=fails)
+        ).current
+
+
+def means(totals: Totals) -> dict[str, float]:
+    """Each figure's mean, with the loss first."""
+    names = ["loss", *sorted(totals.keys() - {"loss", "weight"})]
+    return {name: float(totals[name] / totals["weight"]) for name in names}

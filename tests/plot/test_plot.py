@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from matplotlib.figure import Figure
+
+import jaxnet
+from jaxnet import Model, Net, plot
+from jaxnet.data import Classes
+from jaxnet.layers import Softmax
+from tests.support.nets import CONVNET, inputs, random_batch, random_model, regression, softmax
+from tests.support.tables import shop
+
+HOSTILE = ("<script>alert(1)</script>", r"$\oops$")
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def signs():
+    """Says class 1 wherever the first input is above 0."""
+    params = {"fc1": {"w": np.array([[-1, 1], [0, 0]]), "b": np.zeros(2)}}
+    return Model(Net([inputs(2), softmax(2)]), params, task=Classes(Softmax(2), HOSTILE))
+
+
+X, Y = np.array([[-1, 0], [3, 1], [1, 2], [2, 0]]), np.array(HOSTILE)[[0, 0, 0, 1]]
+
+
+def test_curves_show_both_series(ax):
+    assert plot.curves({"loss": [3, 2], "val_loss": [4, 5]}, ax=ax) is ax.figure
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, 3], [2, 2]], [[1, 4], [2, 5]]]
+
+
+def test_the_confusion_matrix_has_true_classes_as_rows(ax):
+    plot.confusion(signs(), X, Y, ax=ax)
+    assert {text.get_position(): text.get_text() for text in ax.texts} == {
+        (0, 0): "1",
+        (1, 0): "2",
+        (1, 1): "1",
+    }
+
+
+def test_mistakes_come_worst_first(ax):
+    plot.mistakes(signs(), X, Y, ax=ax)
+    assert [label.get_text()[:5] for label in ax.get_yticklabels()] == ["row 1", "row 2"]
+
+
+def test_gradients_are_those_of_the_loss(ax):
+    model = Model(Net([inputs(2), regression(1)]), {"fc1": {"w": np.array([[2], [-3]]), "b": [0]}})
+    plot.gradients(model, [1, 1], 4, "input1", ax=ax)
+    assert [bar.get_height() for bar in ax.patches] == [-10, 15]
+
+
+def test_live_curves_end_up_to_date():
+    shell = InteractiveShell.instance()
+    shell.user_ns["plot"] = plot
+    with capture_output() as captured:
+        shell.run_cell(
+            "c = plot.live()\nc(None, {'loss': [2]})\nc(None, {'loss': [2, 1]})"
+        ).raise_error()
+    InteractiveShell.clear_instance()
+    assert len({str(output.data["image/png"]) for output in captured.outputs[1:]}) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["table", "images", "plane"])
+def test_a_report_fits_any_screen_and_keeps_text_as_text(kind, magic, page, tmp_path):
+    arguments, pictures = {
+        "table": ((magic, shop(seed=1)), 4),
+        "images": ((random_model(CONVNET), *random_batch(CONVNET, rows=30)), 4),
+        "plane": ((signs(), X, Y), 3),
+    }[kind]
+    jaxnet.report(*arguments, path=tmp_path / "report.html", title=HOSTILE[0])
+    page.goto((tmp_path / "report.html").as_uri())
+
+    assert page.inner_text("h1") == HOSTILE[0]
+    assert (
+        page.evaluate("document.scripts.length + performance.getEntriesByType('resource').length")
+        == 0
+    )
+    assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == pictures
+    for width in 1280, 360:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
