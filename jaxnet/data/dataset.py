@@ -100,16 +100,20 @@ class Dataset:
         slots[:, :size].flat[: self.count] = self.rows
         shares[:, :size].flat[: self.count] = self.weights[self.rows]
         padded = slots.ravel()
-        # `take` is the faster, but would first copy all of an array that has gaps.
-        x = self.x.take(padded, axis=0) if self.x.flags.c_contiguous else self.x[padded]
 
-        def stack(array: np.ndarray) -> np.ndarray:
+        def stack(array: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
             stacked = _aligned((*shape, *array.shape[1:]), array.dtype)
-            stacked.reshape(-1, *array.shape[1:])[: len(array)] = array
+            filled = stacked.reshape(-1, *array.shape[1:])[: len(padded)]
+            if rows is None:
+                filled[:] = array
+            else:
+                array.take(rows, axis=0, out=filled, mode="clip")  # Other modes copy twice.
             return stacked
 
-        arrays = inputs.cast(x), task.cast(take(self.y, padded)), shares.ravel()
-        return Batches(*jax.tree.map(stack, arrays))
+        # `take` would first copy all of an array that has gaps.
+        is_ready = self.x.flags.c_contiguous and inputs.cast(first := self.x[:1]) is first
+        x = stack(self.x, padded) if is_ready else stack(inputs.cast(self.x[padded]))
+        return Batches(x, *jax.tree.map(stack, (task.cast(take(self.y, padded)), shares.ravel())))
 
 
 @dataclass(frozen=True)

@@ -171,8 +171,9 @@ class Model:
             return method(self.net, inputs.scaling, self.params, self.state, inputs.cast(x))
 
         x, size = self.inputs.crop(x), min(bucket(len(x)), self.net.block_rows)
-        blocks = [on_padded(batch, size, x[rows]) for rows in slices(len(x), size)]
-        return np.asarray(self.task.restore(np.concatenate(blocks) if blocks[1:] else blocks[0]))
+        if len(x) > size:
+            return np.concatenate([self._run(method, x[rows]) for rows in slices(len(x), size)])
+        return np.asarray(self.task.restore(on_padded(batch, size, x)))
 
     def save(self, path: storage.FilePath) -> None:
         """Writes one file, from which `jaxnet.load` restores everything."""

@@ -105,8 +105,8 @@ class Runner:
             self.chunk_steps = int(self.devices.of_all(steps).min())
             current, rows = outcome.current, (weights > 0).sum(axis=1)
             record = {name: np.asarray(a, float)[:count] for name, a in outcome.record.items()}
-            sums = {"weight": weights.sum(axis=1), "loss": record.pop("loss") * rows, **record}
-            yield current, int(rows.sum()), sums
+            record |= {"weight": weights.sum(axis=1).astype(float), "loss": record["loss"] * rows}
+            yield current, int(rows.sum()), record
 
     def score(self, data: Rows, params: Params, state: State) -> Totals:
         """The totals over `data`, in prediction mode."""
