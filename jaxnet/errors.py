@@ -11,6 +11,40 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+ELSEWHERE = {
+    "fc": "dense fullyconnected",
+    "conv": "conv2d convolution",
+    "pool": "maxpool maxpool2d maxpooling maxpooling2d",
+    "avgpool": "averagepool avgpool2d averagepooling2d",
+    "global_avgpool": "globalaveragepooling2d adaptiveavgpool2d",
+    "regression": "mse mseloss",
+    "softmax": "crossentropy crossentropyloss",
+    "sigmoid": "logistic",
+    "linear": "identity none",
+    "silu": "swish",
+    "num_neurons": "units outfeatures size",
+    "filters": "outchannels channels",
+    "sx": "kernelsize kernel poolsize size",
+    "drop_prob": "dropout rate p",
+    "windowgrad": "rmsprop",
+    "method": "optimizer solver",
+    "validation": "validationsplit validationdata validationfraction",
+    "epochs": "maxiter",
+    "patience": "earlystopping",
+    "seed": "randomstate",
+    "progress": "verbose",
+}
+"""Our names, and what other libraries call the same thing. Spelling alone would mislead."""
+
+DECOUPLED = (
+    "For decay that is apart from the gradient, pass method=optax.adamw(rate, weight_decay=...)."
+)
+ADVICE = {
+    "weightdecay": f"{DECOUPLED} l2_decay is not that: it joins the gradient, over the batch size.",
+    "adamw": DECOUPLED,
+    "flatten": "Leave it out: fc layers and losses flatten their input.",
+}
+
 
 class JaxnetError(Exception):
     """The base of every error that jaxnet raises on purpose."""
@@ -68,7 +102,7 @@ def warn(message: str) -> None:
         frame.f_globals.get("__name__", "")
         for frame, _ in traceback.walk_stack(inspect.currentframe())
     )
-    ours = itertools.takewhile(lambda name: name.startswith("jaxnet."), modules)
+    ours = itertools.takewhile(lambda name: name.startswith(("jaxnet.", "contextlib")), modules)
     warnings.warn(message, JaxnetWarning, stacklevel=1 + len(list(ours)))
 
 
@@ -85,7 +119,13 @@ def check_choice(what: str, got: object, choices: Collection[str]) -> None:
     """Raises `DefError` unless `got` is one of `choices`, and suggests the nearest."""
     if isinstance(got, str) and got in choices:
         return
-    close = difflib.get_close_matches(str(got).lower(), choices, n=1)
+    name = str(got).lower().replace("_", "")
+    if name in ADVICE:
+        raise DefError(f"unknown {what} {got!r}. {ADVICE[name]}")
+    close = [
+        ours for ours, theirs in ELSEWHERE.items() if name in theirs.split() and ours in choices
+    ]
+    close = close or difflib.get_close_matches(str(got).lower(), choices, n=1)
     close = close or [c for c in choices if got == "".join(word[:1] for word in c.split("_"))]
     hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {sorted(choices)}."
     raise DefError(f"unknown {what} {got!r}. {hint}")

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxnet.data.checks import as_sample_weights
+from jaxnet.data.checks import as_sample_weights, check_order
 from jaxnet.errors import DataError
 from jaxnet.net import Net
 from jaxnet.net.defs import Def, completed
@@ -64,9 +64,9 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
         if "classes" in options:
             ranks = np.searchsorted(options["classes"], y)
         columns = x, ranks.reshape(len(y), -1)
-        rows = np.lexsort([np.einsum("rn,n->r", a, rng.normal(size=a.shape[1])) for a in columns])
-        if (weights == weights.round()).all() and 0 < weights.sum() <= 4 * len(x):
-            rows, weights = rows.repeat(weights[rows].astype(int)), np.ones(len(x))
+        rows = np.lexsort([_projected(a, rng.normal(size=a.shape[1])) for a in columns])
+        if (weights == weights.round()).all() and 0 < weights.sum() <= 4 * len(y):
+            rows, weights = rows.repeat(weights[rows].astype(int)), np.ones(len(y))
         names = PASSED_ON + (("learning_rate", "momentum") if isinstance(self.method, str) else ())
         options |= {name: getattr(self, name) for name in names}
         if not is_full_batch(self.method):
@@ -80,6 +80,11 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
         )
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _defs(self, columns: int, loss: Def) -> list[Mapping[str, Any]]:
         dropout = {"drop_prob": self.drop_prob} if self.drop_prob else {}
         hidden = [
@@ -92,7 +97,7 @@ class NetEstimator(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, x: Any, method: str) -> np.ndarray:
         """In the precision of `x`, so that in float64 a row's result ignores its batch."""
         check_is_fitted(self)
-        x = validate_data(self, x, dtype=FLOATS, reset=False)
+        x = validate_data(self, x, accept_sparse="csr", dtype=FLOATS, reset=False)
         with jax.enable_x64(x.dtype == np.float64):
             return np.asarray(getattr(self.model_, method)(x))
 
@@ -108,12 +113,13 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
     class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, dtype=FLOATS)
+        check_order(X, y, sample_weight)
+        x, y = validate_data(self, X, y, accept_sparse="csr", dtype=FLOATS)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         if len(self.classes_) == 1:
             raise DataError(f"y holds only one class, {y[0]}, so there is nothing to learn.")
-        weights = as_sample_weights(sample_weight, len(x))
+        weights = as_sample_weights(sample_weight, len(y))
         if self.class_weight is not None:
             weights = weights * compute_sample_weight(self.class_weight, y)
         loss = {"type": "softmax", "num_classes": len(self.classes_)}
@@ -131,9 +137,12 @@ class NetRegressor(RegressorMixin, NetEstimator):  # type: ignore[misc]
     """A net that predicts one value or several. See `NetEstimator` for the options."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, dtype=FLOATS, multi_output=True, y_numeric=True)
+        check_order(X, y, sample_weight)
+        x, y = validate_data(
+            self, X, y, accept_sparse="csr", dtype=FLOATS, multi_output=True, y_numeric=True
+        )
         loss = {"type": "regression", "num_neurons": y[0].size}
-        return self._fit(x, y, as_sample_weights(sample_weight, len(x)), loss)
+        return self._fit(x, y, as_sample_weights(sample_weight, len(y)), loss)
 
     def predict(self, X: Any) -> np.ndarray:
         return self._outputs(X, "predict")
@@ -142,3 +151,10 @@ class NetRegressor(RegressorMixin, NetEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _projected(rows: Any, direction: Any) -> Any:
+    """Equal rows get equal results, which BLAS does not promise."""
+    return (
+        np.einsum("rn,n->r", rows, direction) if isinstance(rows, np.ndarray) else rows @ direction
+    )

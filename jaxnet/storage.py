@@ -6,8 +6,9 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -24,6 +25,7 @@ Saved = tuple[dict[str, Any], dict[str, Any]]
 
 FORMAT_VERSION = 2
 MAX_JSON_BYTES = 2**30
+REPLACE_WAITS = (0.02, 0.1, 0.4, *[1] * 15)
 
 
 def has_suffix(path: FilePath, *suffixes: str) -> bool:
@@ -66,6 +68,11 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        for wait in REPLACE_WAITS:
+            with suppress(PermissionError):  # Windows refuses while anyone reads the old file.
+                temporary.replace(target)
+                return
+            time.sleep(wait)
         temporary.replace(target)
 
 
@@ -78,6 +85,17 @@ def check_writable(path: FilePath) -> None:
     """Raises `FileError` now, if `replacing` would after long work. Changes nothing."""
     with _beside(path):
         return
+
+
+def check_replaceable(path: FilePath, suffix: str | None, signature: bytes) -> None:
+    """Refuses a file that may hold data, as it has neither our `suffix` nor our `signature`."""
+    target = Path(path).expanduser()
+    with file_errors("write", path):
+        if target.is_file() and not (suffix and has_suffix(path, suffix)):
+            with target.open("rb") as file:
+                start = file.read(2**16)
+            if start and signature not in start:
+                raise FileError(f"{path} holds something else. Choose another name, or delete it.")
 
 
 def remove_leftovers(path: FilePath) -> None:

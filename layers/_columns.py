@@ -10,7 +10,7 @@ from jax import Array
 from jaxnet.errors import DefError, check_int, check_number
 from jaxnet.layers._base import Arrays, Decay, Layer, Shape, register
 
-WAVES, MIXTURES = 8, 4
+WAVES, MIXTURES, VECTOR = 8, 4, 4
 
 
 def wave(turns: Array) -> Array:
@@ -25,19 +25,21 @@ class Columns(Layer):
     """Spreads a row of numbers and category codes out, so that fc layers can tell values apart.
 
     The output is each number times a learned `scale`; then four learned mixtures of eight waves
-    for each embedded number; then each code as a one-hot vector. L1 decay acts on the scales and
-    the mixtures, and so switches off what does not help.
+    for each embedded number; then each code as a one-hot or a learned vector. L1 decay acts on
+    the scales, the mixtures and the vectors, and so switches off what does not help.
 
     Attributes:
         embedded: How many of the first inputs get waves.
         levels: The last inputs are codes from 0, with this many levels each. Any other code,
             such as -1, gives zeros.
         frequency: The spread of the waves' starting frequencies, in turns per unit.
+        most_one_hot: A code with more levels than this gets four learned numbers for each.
     """
 
     embedded: int = 0
     levels: tuple[int, ...] = ()
     frequency: float = 0.5
+    most_one_hot: int = 2**24
 
     def __post_init__(self) -> None:
         check_int("embedded", self.embedded, 0)
@@ -46,13 +48,15 @@ class Columns(Layer):
         for count in self.levels:
             check_int("levels", count, high=2**24)
         check_number("frequency", self.frequency, 0)
+        check_int("most_one_hot", self.most_one_hot, 0)
 
     def out_shape(self, in_shape: Shape) -> Shape:
         numbers = in_shape[-1] - len(self.levels)
         if len(in_shape) > 1 or numbers < self.embedded:
             least = self.embedded + len(self.levels)
             raise DefError(f"it needs a flat input of {least} or more, got {in_shape}.")
-        return (numbers + MIXTURES * self.embedded + sum(self.levels),)
+        widths = (VECTOR if count > self.most_one_hot else count for count in self.levels)
+        return (numbers + MIXTURES * self.embedded + sum(widths),)
 
     def init(self, key: Array, in_shape: Shape) -> Arrays:
         numbers = in_shape[-1] - len(self.levels)
@@ -65,10 +69,13 @@ class Columns(Layer):
                 "phase": phase,
                 "mix": jnp.stack(mix) / WAVES**0.5,
             }
+        for i, count in enumerate(self.levels, start=numbers):
+            if count > self.most_one_hot:
+                params[f"vectors{i}"] = jnp.zeros((count, VECTOR))
         return params
 
     def decay(self, name: str) -> Decay:
-        return Decay(float(name in ("scale", "mix")), 0.0)
+        return Decay(float(name not in ("frequency", "phase")), 0.0)
 
     def apply(self, params: Arrays, x: Array) -> Array:
         numbers = x.shape[1] - len(self.levels)
@@ -78,5 +85,10 @@ class Columns(Layer):
             waves = wave(frequency * x.T[: self.embedded, None] + phase)
             parts.append((params["mix"].transpose(2, 0, 1) @ waves).reshape(-1, len(x)).T)
         for i, count in enumerate(self.levels, start=numbers):
-            parts.append((jnp.round(x[:, i, None]) == np.arange(count)).astype(x.dtype))
-        return jnp.concatenate(parts, axis=1)
+            code = jnp.round(x[:, i, None])
+            if count > self.most_one_hot:
+                found = params[f"vectors{i}"].at[code[:, 0].astype(int)].get(mode="clip")
+                parts.append(jnp.where((code >= 0) & (code < count), found, 0))
+            else:
+                parts.append((code == np.arange(count)).astype(x.dtype))
+        return jnp.concatenate(parts, axis=1).astype(jnp.result_type(*params.values() or [x]))

@@ -37,3 +37,10 @@ def test_an_installed_copy_trains(source, tmp_path):
     assert str(site) in run(sys.executable, "-c", "import jaxnet; print(jaxnet)", **options)
     printed = run(sys.executable, ROOT / "examples" / "digits.py", **options)
     assert float(printed.rpartition("Test accuracy:")[2].strip().rstrip("%")) > 95
+
+
+def test_a_clone_without_symbolic_links_imports(tmp_path):
+    run("git", "clone", "--config", "core.symlinks=false", ROOT, tmp_path)
+    code = "import jaxnet; print(jaxnet.layers.__file__, jaxnet.optim.__file__)"
+    printed = run(sys.executable, "-c", code, cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})
+    assert printed.split() == [str(tmp_path / name / "__init__.py") for name in ("layers", "optim")]

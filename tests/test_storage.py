@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -88,3 +89,34 @@ def test_a_kill_during_a_save_leaves_the_old_file(saved):
     before = saved.read_bytes()
     assert subprocess.run([sys.executable, "-c", code, saved]).returncode == -signal.SIGKILL
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        jaxnet.Model.save,
+        jaxnet.onnx.save,
+        jaxnet.convnetjs.save,
+        lambda model, path: jaxnet.report(model, path=path),
+    ],
+)
+def test_nothing_replaces_a_data_file(save, tmp_path):
+    for _ in range(2):
+        save(random_model(CLASSIFIER), tmp_path / "ours")
+    (data := tmp_path / "data.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(FileError, match="holds something else"):
+        save(random_model(CLASSIFIER), data)
+    assert data.read_text() == "a,b\n1,2\n"
+
+
+def test_a_save_waits_for_a_reader_as_windows_needs(saved, monkeypatch):
+    refusals, replace = [PermissionError(13, "in use")] * 2, Path.replace
+
+    def held(*paths):
+        if refusals:
+            raise refusals.pop()
+        return replace(*paths)
+
+    monkeypatch.setattr(Path, "replace", held)
+    random_model(CLASSIFIER, 1).save(saved)
+    assert_same(jaxnet.load(saved).params, random_model(CLASSIFIER, 1).params)

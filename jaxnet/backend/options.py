@@ -1,11 +1,14 @@
 """Every option that we give XLA. One that a JAX version does not know is left out."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
+
+from jaxnet.errors import JaxnetError
 
 USUAL = {
     "xla_cpu_prefer_vector_width": 512,  # Or half of a 512-bit unit stays idle.
@@ -21,6 +24,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "once": {"xla_backend_optimization_level": 1},
 }
 
+KEPT = 64
+
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -30,18 +35,45 @@ def float_type() -> np.dtype[Any]:
 
 
 class Compiled:
-    """`jax.jit` for our outermost calls, with the `OPTIONS` for that `use`."""
+    """`jax.jit` for our outermost calls, with the `OPTIONS` for that `use`.
 
-    def __init__(self, function: Callable[..., Any], use: str = "usual", **settings: Any) -> None:
-        self.function, self.use, self.settings = function, use, settings
+    The first `static` arguments, such as a net, decide what is compiled. Code is kept only for the
+    latest of them, as each new function or optimizer would otherwise hold memory for good.
+    """
 
-    @functools.cached_property
-    def _jitted(self) -> Callable[..., Any]:
+    def __init__(self, function: Callable[..., Any], use: str = "usual", static: int = 1) -> None:
+        self.function, self.use, self.static = function, use, static
+        self._jitted = functools.lru_cache(KEPT)(self._jit)
+
+    def _jit(self, structure: Any) -> Callable[..., Any]:
         options = {k: v for k, v in OPTIONS[self.use].items() if _is_known(k, v)}
-        return jax.jit(self.function, compiler_options=options, **self.settings)
+
+        @functools.wraps(self.function)  # JAX keeps code for as long as its function lives.
+        def function(*arguments: Any) -> Any:
+            return self.function(*arguments)
+
+        return jax.jit(function, compiler_options=options)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._jitted(*arguments)
+        check_process()
+        return self._jitted(jax.tree.structure(arguments[: self.static]))(*arguments)
+
+
+def check_process() -> None:
+    """Raises in a forked child, where JAX would wait for threads that are not there."""
+    if _first_process() != os.getpid():
+        raise JaxnetError(
+            "JAX cannot run in a process that was forked after it started. Use "
+            "multiprocessing.get_context('spawn'), or joblib."
+        )
+
+
+_first_process = functools.cache(os.getpid)
+
+
+def exact() -> Any:
+    """Unless the caller chose otherwise, products keep all their digits, on GPUs and TPUs too."""
+    return jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest")
 
 
 @functools.cache

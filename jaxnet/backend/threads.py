@@ -3,11 +3,34 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ExitStack
+from typing import ParamSpec, TypeVar
 
 import jax
 
+P = ParamSpec("P")
 T = TypeVar("T")
+
+SETTINGS = (
+    *("enable_x64", "default_matmul_precision", "default_device", "default_prng_impl"),
+    *("threefry_partitionable", "numpy_rank_promotion", "numpy_dtype_promotion"),
+    *("debug_nans", "debug_infs", "disable_jit"),
+)
+"""JAX's context managers, which hold only for the thread that enters them."""
+
+
+def with_settings(function: Callable[P, T]) -> Callable[P, T]:
+    """`function`, to be called in any thread under the JAX settings of this one."""
+    values = {name: getattr(jax.config, f"jax_{name}") for name in SETTINGS}
+
+    def call(*arguments: P.args, **options: P.kwargs) -> T:
+        with ExitStack() as stack:
+            for name, value in values.items():
+                if value != getattr(jax.config, f"jax_{name}"):
+                    stack.enter_context(getattr(jax, name)(value))
+            return function(*arguments, **options)
+
+    return call
 
 
 def in_threads(function: Callable[[T], None], items: Sequence[T]) -> None:
@@ -16,11 +39,5 @@ def in_threads(function: Callable[[T], None], items: Sequence[T]) -> None:
         for item in items:
             function(item)
         return
-    is_x64 = jax.config.jax_enable_x64
-
-    def call(item: T) -> None:
-        with jax.enable_x64(is_x64):  # The setting belongs to the caller's thread.
-            function(item)
-
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        list(pool.map(call, items))
+        list(pool.map(with_settings(function), items))

@@ -1,6 +1,7 @@
 """The `jaxnet` command. It imports the library only once it has a job, so help comes at once."""
 
 import functools
+import io
 import os
 import pkgutil
 import sys
@@ -31,7 +32,9 @@ def table_options(command: F) -> F:
     )
     separator = click.option("--separator", metavar="CHAR", help="What stands between the cells.")
     decimal = click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
-    return header(separator(decimal(command)))
+    encoding = click.option("--encoding", metavar="NAME", help="A text file's, such as gbk.")
+    sheet = click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read.")
+    return header(separator(decimal(encoding(sheet(command)))))
 
 
 def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
@@ -156,14 +159,22 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     warnings.simplefilter("default", JaxnetWarning)
     warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack some of a label's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(command(standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.Abort:
         sys.exit(130)
-    except (JaxnetError, click.ClickException) as error:
-        is_usage = isinstance(error, click.ClickException)
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(f"Error: {' '.join(message.split())}", err=True)
-        sys.exit(2 if is_usage else 1)
+    except click.ClickException as error:
+        _fail(error.format_message(), 2)
+    except (JaxnetError, OSError) as error:
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("there is not enough memory for this job.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"Error: {' '.join(message.split())}", err=True)
+    sys.exit(status)

@@ -30,6 +30,7 @@ def predict(
 ) -> None:
     if output:
         check_output(output, (".csv", ".txt"), model, *data)
+        storage.check_replaceable(output, None, b"prediction")
     whole = model_of(inputs.open_model(model, pixels))
     if proba and not whole.task.loss.gives_probabilities:
         raise DefError(f"--proba needs probabilities, and {model} ends in {whole.task.loss.type}.")

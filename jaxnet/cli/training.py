@@ -24,7 +24,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     given = {k: v for k, v in options.items() if v not in (None, ()) and (k != "flip" or v)}
     job: Callable[[str, Any, Options, Options], Any]
     if inputs.holds_images(data):
-        job, what, allowed = _on_images, "images", [*FIT, "size", "flip"]
+        job, what, allowed = _on_images, "images", [*FIT, "size", "flip", "target"]
     elif net:
         job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
     else:
@@ -32,6 +32,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     if unused := [name for name in given if name not in allowed]:
         raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
     check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
+    storage.check_replaceable(output, ".jaxnet", b"format_version")
     common = {"class_weight": "balanced" if balanced else None}
     try:
         model = job(data, net and storage.read_json(net), given, common)
@@ -86,7 +87,7 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
 
 
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
-    found = images.load(data, given.get("size"))
+    found = images.load(data, given.get("size"), target=given.get("target"))
     say(f"{str(found).strip('<>')}: {', '.join(map(str, found.classes[:20]))}.")
     options: Options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
     model, history = images.fit(found, defs, **common, **options)

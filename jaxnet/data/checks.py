@@ -2,12 +2,13 @@
 
 import math
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
-from jaxnet.errors import DataError, warn
+from jaxnet.data.sparse import SparseRows
+from jaxnet.errors import DataError
 from jaxnet.layers import Shape, volume
 
 
@@ -16,7 +17,7 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
     if type(given) is np.ndarray and given.dtype.kind in "biuf":
         return given
     if hasattr(given, "toarray"):
-        raise DataError(f"{name} is sparse. Pass {name}.toarray().")
+        return cast(np.ndarray, SparseRows(given)) if name == "x" else np.asarray(given.toarray())
     if isinstance(given, str | os.PathLike):
         raise DataError(f"{name} is a path. Read it with jaxnet.images.load or jaxnet.tables.read.")
     if isinstance(given, np.ma.MaskedArray):
@@ -45,7 +46,7 @@ def as_examples(given: Any, shape: Shape) -> np.ndarray:
     if x.ndim and not len(x):
         raise DataError(f"x has no rows: expected {_batch_of(shape)}, got {x.shape}.")
     if x.ndim and x.shape[1:] in layouts:
-        return x.reshape(len(x), *shape)
+        return np.asarray(x).reshape(len(x), *shape)
     hint = ""
     if x.shape in layouts:
         hint = " For one example, pass x[None]."
@@ -119,18 +120,30 @@ def as_sample_weights(given: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def warn_if_collapsed(name: str, array: np.ndarray) -> None:
-    """Warns if casting would erase the differences within a column, as it does to timestamps."""
+def check_apart(name: str, array: np.ndarray, rows: np.ndarray) -> None:
+    """Raises `DataError` if casting would merge a column's values, as it does to timestamps."""
     dtype = float_type()
-    if array.ndim != 2 or np.can_cast(array.dtype, dtype):
+    if np.can_cast(array.dtype, dtype):
         return
-    low, high = array.min(axis=0).astype(float), array.max(axis=0).astype(float)
+    some = rows[:: 1 + len(rows) * array[0].size // BLOCK_VALUES]
+    values = array[some].reshape(-1, array.shape[-1]).astype(float)
+    low, high = values.min(axis=0), values.max(axis=0)
     resolution = np.maximum(-low, high) * np.finfo(dtype).eps
     # Far smaller differences are the rounding noise of a constant.
-    collapsed = (high - low < 1000 * resolution) & (high - low > 1e-6 * resolution)
-    if collapsed.any():
-        i = int(collapsed.argmax())
-        warn(
-            f"Column {i} of {name} runs from {low[i]:.15g} to {high[i]:.15g}, and {dtype} loses "
-            "most of its differences. Subtract its mean first, or pass standardize=True."
-        )
+    for i in np.flatnonzero((high - low < 1000 * resolution) & (high - low > 1e-6 * resolution)):
+        if len(np.unique(values[:, i].astype(dtype))) < len(np.unique(values[:, i])):
+            raise DataError(
+                f"column {i} of {name} runs from {low[i]:.15g} to {high[i]:.15g}, and {dtype} "
+                "would merge its values. Pass standardize=True, or subtract its mean first."
+            )
+
+
+def check_order(x: Any, *others: Any) -> None:
+    """Raises `DataError` if pandas' indexes show that rows have been put in different orders."""
+    for other in (other for other in others if hasattr(other, "iloc") and hasattr(x, "iloc")):
+        ours, theirs = x.index, other.index
+        if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            raise DataError(
+                "x and y have the same index in different orders, so their rows may not belong "
+                "together. Pass y.loc[x.index] to match them, or y.to_numpy() if they do."
+            )

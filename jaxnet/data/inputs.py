@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
 from jaxnet.data import sources
+from jaxnet.data.checks import check_order
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Shape
 from jaxnet.net import Table
@@ -120,6 +121,7 @@ class Inputs(abc.ABC):
         """The rows of `x` that have a target for the `task`."""
         if y is None:
             raise DataError("pass x and y as arrays, or only a source of (x, y) batches.")
+        check_order(x, y, weights)
         return Labelled(self.check(x), y, weights)
 
     def standardized(self, x: np.ndarray, rows: np.ndarray) -> Self:

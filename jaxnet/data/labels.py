@@ -11,6 +11,10 @@ from jaxnet.errors import DataError, DefError
 
 Label = str | int | float | bool
 
+YES = ("1", "true", "t", "yes", "y", "on", "ja", "wahr", "oui", "vrai", "si", "sí", "sim", "vero")
+NO = ("0", "false", "f", "no", "n", "off", "nein", "falsch", "non", "faux", "não", "falso", "nee")
+BOOLEANS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+
 
 def key(value: object) -> str:
     """The same text for spellings that differ only in case, spaces or a whole number's form.
@@ -40,9 +44,18 @@ def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
     spellings, first, inverse = np.unique(texts.ravel(), return_index=True, return_inverse=True)
     known = {key(name): i for i, name in enumerate(classes)}
     known |= {str(name): i for i, name in enumerate(classes)}
+    truths = [BOOLEANS.get(key(name).lower()) for name in classes]
+    if truths in ([True, False], [False, True]):
+        known = {word: truths.index(truth) for word, truth in BOOLEANS.items()} | known
 
     def place(label: str, row: int) -> int:
-        for form in (label, key(label), key(label).removesuffix("."), key(label).swapcase()):
+        for form in (
+            label,
+            label.strip(),
+            key(label),
+            key(label).removesuffix("."),
+            key(label).swapcase(),
+        ):
             if form in known:
                 return known[form]
         shown = ", ".join(map(repr, classes[:20])) + (", ..." if len(classes) > 20 else "")

@@ -14,6 +14,7 @@ from jaxnet.data.checks import as_examples, as_numbers, check_finite
 from jaxnet.data.inputs import Inputs, Scaling, Standard
 from jaxnet.errors import DataError, check_number, check_positive
 from jaxnet.layers import Shape
+from jaxnet.net import Net
 from jaxnet.storage import Saved
 
 
@@ -25,6 +26,7 @@ class Pixels(NamedTuple):
 
 
 FLAGS = Pixels(1.0)
+DESCRIBED = ("shape", "names", "pixels", "size", "codes", "crops_files")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Numbers(Inputs):
         pixels: The scaling of uint8 inputs, which are refused without one.
         standard: Follows the pixel scaling. Pictures have one mean for each channel.
         size: The height and width of pictures, if the net takes a crop of them.
+        codes: How many of the last inputs are codes, which are never scaled.
+        crops_files: Whether picture files of another shape lose their ends, as for format 1.
     """
 
     kind = "numbers"
@@ -45,16 +49,18 @@ class Numbers(Inputs):
     pixels: Pixels | None = None
     standard: Standard | None = None
     size: Shape | None = None
+    codes: int = 0
+    crops_files: bool = False
 
     @classmethod
-    def of(cls, given: Any, shape: Shape, size: Shape | None = None, is_all: bool = True) -> Self:
+    def of(cls, given: Any, net: Net, size: Shape | None = None, is_all: bool = True) -> Self:
         """What a new model does with inputs like `given`, which may be only the first of them."""
-        inputs = cls(shape, column_names(given), size=size)
+        inputs = cls(net.in_shape, column_names(given), size=size, codes=net.codes)
         x = as_examples(given, inputs.whole_shape)
         if x.dtype != np.uint8:
             return inputs
-        are_flags = len(shape) == 1 and x.max() <= 1
-        if are_flags and not is_all:
+        are_flags = net.codes or (len(net.in_shape) == 1 and x.max() <= 1)
+        if are_flags and not (is_all or net.codes):
             raise DataError(
                 "the first x is uint8 with nothing above 1, so it may be flags or dark pixels. "
                 "Pass flags as bool, and pixels divided by 255."
@@ -101,6 +107,8 @@ class Numbers(Inputs):
         if self.standard:
             return self
         mean, std = Standard.of(x, rows)
+        if self.codes:
+            mean[-self.codes :], std[-self.codes :] = 0, 1
         scale, offset = self.pixels if self.pixels and x.dtype.kind in "iu" else (1, 0)
         return replace(self, standard=Standard(mean * scale + offset, std * scale))
 
@@ -110,7 +118,7 @@ class Numbers(Inputs):
         return replace(self, pixels=Pixels(float(scale), float(offset)))
 
     def to_saved(self) -> Saved:
-        description = {name: getattr(self, name) for name in ("shape", "names", "pixels", "size")}
+        description = {name: getattr(self, name) for name in DESCRIBED}
         return description, self.standard._asdict() if self.standard else {}
 
     @classmethod
@@ -118,8 +126,9 @@ class Numbers(Inputs):
         shape, names, size = (
             description[name] and tuple(description[name]) for name in ("shape", "names", "size")
         )
+        rest = description["codes"], description["crops_files"]
         pixels = description["pixels"] and Pixels(*description["pixels"])
-        return cls(shape, names, pixels, Standard(**arrays) if arrays else None, size)
+        return cls(shape, names, pixels, Standard(**arrays) if arrays else None, size, *rest)
 
     def _in_order(self, given: Any) -> Any:
         """A DataFrame's columns in the order that the model was fitted on."""

@@ -1,20 +1,24 @@
 """From the data that `fit` is given to its `Inputs`, its `Task`, and two sets of checked rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnet.backend import take
 from jaxnet.data import sources
 from jaxnet.data.augment import Augment
-from jaxnet.data.checks import as_numbers, warn_if_collapsed
+from jaxnet.data.checks import as_numbers, check_apart
 from jaxnet.data.dataset import Dataset, Rows, Stream
 from jaxnet.data.inputs import Inputs
 from jaxnet.data.numbers import Numbers, column_names
+from jaxnet.data.splits import Rule, hold_out
 from jaxnet.data.task import ClassWeight, Task
 from jaxnet.errors import DataError, DefError, check_flag, located
 from jaxnet.layers import Shape
+from jaxnet.net import Net
 
 
 class Prepared(NamedTuple):
@@ -32,15 +36,16 @@ class Preparation:
     class_weight: ClassWeight | None
     standardize: bool
     augment: Any
-    has_own_loss: bool
+    own_loss: Callable[..., Any] | None
     shuffle: bool
     seed: int
+    rule: Rule
 
-    def run(self, shape: Shape, old: Inputs | None, task: Task, *given: Any) -> Prepared:
+    def run(self, net: Net, old: Inputs | None, task: Task, *given: Any) -> Prepared:
         """`given` is x, y and weights, and `old` a model's inputs. Training rows are measured."""
         check_flag("standardize", self.standardize)
         check_flag("shuffle", self.shuffle)
-        inputs = self._inputs(shape, old, given[0])
+        inputs = self._inputs(net, old, given[0])
         train = self._rows(inputs, task, *given).weighted(None)
         labels = task.strata(train.y) if isinstance(train, Dataset) else None
         if old is None and labels is not None and task.loss.size > 1 and not np.ptp(labels):
@@ -60,22 +65,29 @@ class Preparation:
                 "standardize out, or start from model.net."
             )
         if isinstance(measured, Numbers) and not measured.standard:
-            warn_if_collapsed("x", sample.x)
-        return Prepared(measured, task.fitted(sample.y, sample.rows, self.standardize), train, held)
+            check_apart("x", sample.x, sample.rows)
+        loss = self.own_loss
+        scales_y = self.standardize and (not loss or _compares(loss, task.loss.size, sample.y))
+        return Prepared(measured, task.fitted(sample.y, sample.rows, scales_y), train, held)
 
-    def _inputs(self, shape: Shape, old: Inputs | None, x: Any) -> Inputs:
+    def _inputs(self, net: Net, old: Inputs | None, x: Any) -> Inputs:
         if old and not isinstance(old, Numbers):
             return old
         is_source = sources.is_source(x)
         x = sources.first_batch(x)[0] if is_source else x
-        size = _uncropped_size(self.augment, shape, x)
+        size = _uncropped_size(self.augment, net.in_shape, x)
         if isinstance(old, Numbers):
             return replace(old, size=size or old.size, names=old.names or column_names(x))
-        return Numbers.of(x, shape, size, is_all=not is_source)
+        return Numbers.of(x, net, size, is_all=not is_source)
 
     def _rows(self, inputs: Inputs, task: Task, x: Any, y: Any = None, weights: Any = None) -> Rows:
         def check(x: Any, y: Any, weights: Any) -> Dataset:
-            data = Dataset.of(inputs, task, x, y, weights, self.has_own_loss)
+            data = Dataset.of(inputs, task, x, y, weights, bool(self.own_loss))
+            if isinstance(self.augment, Augment) and _is_picture(y, data):
+                raise DefError(
+                    "augment moves each image but not its targets, and these lie at its pixels. "
+                    "Leave it out, or move both in a source of batches."
+                )
             is_cropped_later = getattr(self.augment, "crop", None)
             return data if is_cropped_later else replace(data, x=inputs.crop(data.x))
 
@@ -99,7 +111,7 @@ class Preparation:
             raise DefError(f"validation must be a fraction or a pair (x, y), got {given!r:.40}.")
         if isinstance(train, Stream):
             raise DefError("a source cannot be split. Pass validation=(x, y), or another source.")
-        return hold_out(train, task.strata(train.y), float(given), self.seed)
+        return hold_out(train, task.strata(train.y), float(given), self.seed, self.rule)
 
     def _class_weights(self, task: Task, train: Rows) -> np.ndarray | None:
         if self.class_weight is None:
@@ -111,23 +123,23 @@ class Preparation:
         return task.class_weights(self.class_weight, y, weights)
 
 
-def hold_out(
-    data: Dataset, strata: np.ndarray | None, fraction: float, seed: int
-) -> tuple[Dataset, Dataset]:
-    """Holds out a random `fraction`, the same of each class. No class is held out whole."""
-    rows = np.random.default_rng([seed, 0]).permutation(data.rows)
-    labels = np.zeros(len(rows), int) if strata is None else strata[rows]
-    counts = np.bincount(labels)
-    order = np.argsort(labels, kind="stable")
-    rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-    size = counts[labels[order]]
-    # Each row's place within its class, from 0 to 1. The earliest of all are held out.
-    place = np.where(rank < size - 1, (rank + 0.5) / size, np.inf)
-    held = min(max(1, round(fraction * len(rows))), int(np.isfinite(place).sum()))
-    if not held:
-        raise DefError(f"{len(rows)} rows are too few to hold any out for validation.")
-    rows = rows[order][np.argsort(place, kind="stable")]
-    return data.only(np.sort(rows[held:])), data.only(np.sort(rows[:held]))
+def _is_picture(given: Any, data: Dataset) -> bool:
+    """Whether the targets have rows and columns, or as many values as the images have pixels."""
+    shape, pixels = np.shape(data.y), data.x[0, ..., 0].size
+    return len(shape) == 2 and (np.ndim(given) > 2 or (pixels >= 16 and shape[1] % pixels == 0))
+
+
+def _compares(function: Callable[..., Any], size: int, y: Any) -> bool:
+    """Whether a loss only compares values with the targets `y`, so that both may share an offset.
+
+    One that takes log-rates or the like does not, and its net's outputs must be left unscaled.
+    """
+    if np.shape(y)[1:] != (size,):
+        return False
+    values, targets = jax.device_put(np.random.default_rng(0).uniform(1, 2, (2, 8, size)))
+    return bool(
+        np.allclose(function(values, targets), function(values + 3, targets + 3), atol=1e-4)
+    )
 
 
 def _uncropped_size(augment: Any, shape: Shape, x: Any) -> Shape | None:

@@ -21,7 +21,16 @@ Sums = dict[str, np.ndarray]
 
 ClassWeight = str | Mapping[Any, float] | Sequence[float] | np.ndarray
 
-_assess = Compiled(lambda loss, z, y: (loss.losses(z, y), loss.apply({}, z)), static_argnums=0)
+
+@Compiled
+def _assess(static: Any, logits: jax.Array, y: Targets) -> tuple[jax.Array, jax.Array]:
+    return static.loss.losses(logits, y), static.loss.apply({}, logits)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Static:
+    loss: Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +42,14 @@ class Task(abc.ABC):
         priorities: Multiply the probabilities before the largest is chosen. For two classes,
             ``(t, 1 - t)`` is a threshold `t` on the second.
         standard: Standardizes values, and is undone on predictions.
+        floor: No value is predicted below this.
     """
 
     loss: Loss
     classes: tuple[Label, ...] | None = None
     priorities: tuple[float, ...] | None = None
     standard: Standard | None = None
+    floor: float | None = None
 
     @abc.abstractmethod
     def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
@@ -57,7 +68,8 @@ class Task(abc.ABC):
 
     def restore(self, outputs: Any) -> Any:
         """The net's outputs or logits, in the targets' units."""
-        return outputs * self.standard.std + self.standard.mean if self.standard else outputs
+        outputs = outputs * self.standard.std + self.standard.mean if self.standard else outputs
+        return outputs if self.floor is None else outputs.clip(self.floor)
 
     @abc.abstractmethod
     def choose(self, outputs: np.ndarray) -> np.ndarray:
@@ -94,7 +106,9 @@ class Task(abc.ABC):
     def assess(self, logits: np.ndarray, y: Targets) -> Any:
         """Each row's loss and its outputs, for at most a block of rows."""
         size, logits = block_rows(self.loss.size), logits.astype(float_type())
-        return on_padded(lambda *batch: _assess(self.loss, *batch), size, logits, self.cast(y))
+        return on_padded(
+            lambda *batch: _assess(_Static(self.loss), *batch), size, logits, self.cast(y)
+        )
 
     @abc.abstractmethod
     def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
@@ -124,10 +138,12 @@ class Task(abc.ABC):
         return {"loss": weights @ losses} | self.sums(self.choose(outputs), y, weights)
 
     def to_saved(self) -> Saved:
-        description = {"classes": self.classes, "priorities": self.priorities}
+        description = {"classes": self.classes, "priorities": self.priorities, "floor": self.floor}
         return description, self.standard._asdict() if self.standard else {}
 
     @classmethod
     def from_saved(cls, loss: Loss, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         classes, priorities = (saved[k] and tuple(saved[k]) for k in ("classes", "priorities"))
-        return cls(loss, classes, priorities, Standard(**arrays) if arrays else None)
+        return cls(
+            loss, classes, priorities, Standard(**arrays) if arrays else None, saved["floor"]
+        )

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from jaxnet.data import labels
-from jaxnet.data.checks import as_indices, as_table, check_finite, warn_if_collapsed
+from jaxnet.data.checks import as_indices, as_table, check_apart, check_finite
 from jaxnet.data.inputs import Standard
 from jaxnet.data.task import ClassWeight, Scores, Sums, Task
 from jaxnet.errors import DataError, DefError, check_choice, check_number
@@ -179,13 +179,8 @@ class Values(Task):
             return self
         if not standardize:
             check_finite("y", _values(y))
-            warn_if_collapsed("y", _values(y))
+            check_apart("y", _values(y), rows)
             return self
-        if not isinstance(y, Mapping) and y.shape[1] != self.loss.size:
-            raise DefError(
-                f"standardize needs one target for each of the {self.loss.size} outputs, so that "
-                "it can be undone on predictions. Scale these targets yourself."
-            )
         # With pairs, outputs such as action values share one scale.
         parts = (np.resize(part, self.loss.size) for part in Standard.of(_values(y), rows))
         return replace(self, standard=Standard(*parts))

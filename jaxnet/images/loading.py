@@ -1,6 +1,7 @@
 """Labelled images from wherever they are kept, in one array."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,17 +11,17 @@ from typing import Any
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from jaxnet.data.labels import Label, key
+from jaxnet.data import Numbers
+from jaxnet.data.labels import Label
 from jaxnet.errors import DataError, DefError, FileError, check_int, warn
-from jaxnet.images import arrays, pictures
+from jaxnet.images import arrays, folders, pictures
 from jaxnet.layers import volume
 from jaxnet.model import Model
-from jaxnet.storage import FilePath, file_errors
+from jaxnet.storage import FilePath
 
 LARGEST_SIDE = 64
-"""Pictures are brought down to this unless a size is given."""
+"""Pictures are brought down to as many pixels as this square has, unless a size is given."""
 MAX_BYTES = 2**35
-CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +29,7 @@ class Images:
     """What `load` found.
 
     Attributes:
-        x: ``(rows, sy, sx, depth)``. Pictures are uint8.
+        x: ``(rows, sy, sx, depth)``. Pictures are uint8, or float32 if some have 16 bits.
         y: Each one's label, or None if they have none.
         paths: Each one's file, if they came from separate files.
         skipped: The files that could not be used, and why.
@@ -55,28 +56,37 @@ def load(
     *,
     like: Model | None = None,
     part: str = "train",
+    target: str | None = None,
 ) -> Images:
     """Reads a folder with a subfolder for each class, picture files, or an npz or IDX file.
 
     Args:
-        source: A path, or a list of picture files and folders.
-        size: The side, or ``(sy, sx)``, to scale pictures to. By default they keep their size if
-            they share a small one, and are otherwise at most 64 pixels square.
+        source: A path, or a list of picture files and folders. A table in a folder, or given
+            itself, may list the pictures' labels.
+        size: The side, or ``(sy, sx)``, to scale pictures to. By default they keep their usual
+            shape, in at most 4,096 pixels.
         like: A model whose size and depth to use.
-        part: Which arrays of an npz file to take, as in ``x_train`` or ``x_test``.
+        part: Which part of a split to take: the folder ``train`` or ``test``, or the arrays
+            ``x_train`` or ``x_test``.
+        target: The column of a table that holds the labels, if its name does not show it.
     """
     given = [source] if isinstance(source, str | os.PathLike) else source
     paths = [Path(path).expanduser() for path in given]
     wanted: tuple[int, ...] = () if size is None else tuple(np.resize(size, 2).tolist())
     for side in wanted:
         check_int("size", side, high=2**14)
-    if like is not None:
-        wanted = volume(like.inputs.whole_shape)
+    inputs, classes = (like.inputs, like.classes or ()) if like else (None, ())
+    if inputs is not None and not isinstance(inputs, Numbers):
+        raise DataError(f"the model takes a {inputs.kind}, not pictures.")
+    wanted = volume(inputs.whole_shape) if inputs else wanted
     if len(paths) == 1 and arrays.holds_arrays(paths[0]):
         return _from_arrays(*arrays.read(paths[0], part), () if like else wanted)
     if wanted[2:] not in ((), (1,), (3,)):
         raise DefError(f"the model takes inputs of shape {wanted}, which are not pictures.")
-    return _from_files({file: label for path in paths for file, label in _files(path)}, wanted)
+    found = [folders.files(path, part, target, classes) for path in paths]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")  # Of odd tags, and of large pictures.
+        return _from_files({k: v for own in found for k, v in own.items()}, wanted, inputs)
 
 
 def _from_arrays(x: np.ndarray, y: np.ndarray | None, size: tuple[int, ...]) -> Images:
@@ -89,7 +99,7 @@ def _from_arrays(x: np.ndarray, y: np.ndarray | None, size: tuple[int, ...]) -> 
         if x.dtype != np.uint8 or x.shape[3] not in (1, 3):
             raise DataError(f"only uint8 pictures can be resized, got {x.dtype} {x.shape}.")
         shape = (size[0], size[1], x.shape[3])
-        x = np.stack([pictures.fitted(Image.fromarray(one.squeeze()), shape) for one in x])
+        x = np.stack([pictures.fitted(Image.fromarray(one.squeeze()), shape, False) for one in x])
     if y is not None and y.ndim == 2:
         y = y[:, 0] if y.shape[1] == 1 else y.argmax(axis=1) if (y.sum(axis=1) == 1).all() else y
     if y is not None and y.shape != (len(x),):
@@ -97,22 +107,7 @@ def _from_arrays(x: np.ndarray, y: np.ndarray | None, size: tuple[int, ...]) -> 
     return Images(x, y)
 
 
-def _files(path: Path) -> list[tuple[Path, str | None]]:
-    """The visible files at or under `path`, each with the name of its top subfolder."""
-    with file_errors("read", path):
-        if not path.is_dir():
-            path.open("rb").close()
-            return [(path, None)]
-        found = []
-        for folder, subfolders, names in os.walk(path, followlinks=True):
-            for listed in subfolders, names:
-                listed[:] = sorted(n for n in listed if n[0] != "." and n.lower() not in CLUTTER)
-            label = next(iter(Path(folder).relative_to(path).parts), None)
-            found += [(Path(folder, name), label) for name in names]
-        return found
-
-
-def _from_files(files: dict[Path, str | None], wanted: tuple[int, ...]) -> Images:
+def _from_files(files: dict[Path, Any], wanted: tuple[int, ...], like: Numbers | None) -> Images:
     skipped: dict[Path, str] = {}
 
     def each(read: Callable[[Path], Any]) -> dict[Path, Any]:
@@ -134,20 +129,27 @@ def _from_files(files: dict[Path, str | None], wanted: tuple[int, ...]) -> Image
 
     if len(wanted) < 3:
         shapes = np.array(list(each(pictures.shape_of).values()))
-        is_uniform = (
-            not np.ptp(shapes[:, :2], axis=0).any() and shapes[0, :2].prod() <= LARGEST_SIDE**2
-        )
-        side = int(min(LARGEST_SIDE, np.median(shapes[:, :2].min(axis=1))))
-        size = wanted or (shapes[0, :2].tolist() if is_uniform else (side, side))
-        wanted = (*size, int(shapes[:, 2].max()))
+        wanted = (*(wanted or _usual_size(shapes[:, :2])), int(shapes[:, 2].max()))
     shape = volume(wanted)
     if (needed := len(files) * int(np.prod(shape))) > MAX_BYTES:
         raise DataError(f"the pictures would take {needed:,} bytes. Choose a smaller size.")
-    decoded = each(lambda path: pictures.decode(path, shape))
+    decoded = each(lambda path: pictures.decode(path, shape, bool(like and like.crops_files)))
     if skipped:
         path, reason = min(skipped.items())
         warn(f"{len(skipped)} of {len(files)} files were skipped, such as {path}: {reason}.")
-    names: dict[str, str] = {}
-    labels = [label and names.setdefault(key(label), label) for label in map(files.get, decoded)]
-    y = None if None in labels else np.array(labels)
-    return Images(np.stack(list(decoded.values())), y, list(decoded), skipped)
+    x = list(decoded.values())
+    if any(one.dtype != np.uint8 for one in x):
+        x = [one / np.float32(255) if one.dtype == np.uint8 else one for one in x]
+    if like and like.pixels and x[0].dtype != np.uint8:
+        x = [np.round(255 * one.clip(0, 1)).astype(np.uint8) for one in x]
+    labels = [files[path] for path in decoded]
+    return Images(np.stack(x), None if None in labels else np.array(labels), list(decoded), skipped)
+
+
+def _usual_size(sizes: np.ndarray) -> tuple[int, ...]:
+    """The pictures' middling shape, with at most the pixels of a square of `LARGEST_SIDE`."""
+    aspect, area = np.exp(np.median(np.log(sizes[:, 0] / sizes[:, 1]))), np.median(sizes.prod(1))
+    if np.mean(sizes[:, 0] > sizes[:, 1]) * np.mean(sizes[:, 0] < sizes[:, 1]) > 0.1:
+        aspect = 1  # Many stand, and many lie.
+    sides = np.sqrt(min(area, LARGEST_SIDE**2) * np.array([aspect, 1 / aspect]))
+    return tuple(max(1, round(side)) for side in sides)

@@ -52,8 +52,6 @@ def fit(
         raise DataError(
             f"all images are of the class {classes[0]!r}, so there is nothing to learn."
         )
-    if {str(name).lower() for name in classes} <= {"train", "test", "val", "valid", "validation"}:
-        raise DataError(f"the subfolders {classes} look like splits. Pass the one to train on.")
     first = [{"type": "input", "out_sy": sy, "out_sx": sx, "out_depth": depth}]
     loss = {"type": "softmax", "num_classes": len(classes)}
     net = Net(completed(convnet((sy, sx)) if defs is None else defs, first, loss))

@@ -1,14 +1,17 @@
 """Which rows each fold trains on, and which it is judged on."""
 
 import itertools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from jaxnet.data.splits import copies
 from jaxnet.errors import DataError, DefError, located
-from jaxnet.tables import cells
+from jaxnet.tables import cells, dates, numbers
 from jaxnet.tables.examples import Examples
+from jaxnet.tables.kinds import guess
 
 MANY_ROWS = 60_000
 """From here on, one tenth held out says enough, and the time goes to training."""
@@ -23,7 +26,10 @@ class Fold(NamedTuple):
 
 
 def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
-    """The folds, and how they were made. `folds` is a count, a splitter, or None."""
+    """The folds, and how they were made. `folds` is a count, a splitter, or None.
+
+    After folds in time order comes one that holds nothing out, and gives the net to keep.
+    """
     y, groups, time = (
         examples.data.y.ravel(),
         examples.extras.get("groups"),
@@ -31,7 +37,7 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     )
     if time is not None and (groups is not None or hasattr(folds, "split")):
         raise DefError("time orders the folds by itself. Leave out groups and the splitter.")
-    codes = None if groups is None else cells.text(groups).str.lower().fillna("").factorize()[0]
+    codes = None if groups is None else _codes(groups)
     if hasattr(folds, "split"):
         try:
             made = [Fold(*rows) for rows in folds.split(examples.data.x, y, codes)]
@@ -41,12 +47,13 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     is_large = folds is None and len(y) > MANY_ROWS
     if time is not None:
         made = _forward(time, 1 if is_large else folds or 5)
-        return made, f"{len(made)} folds in time order, each judged on later rows than it saw"
+        how = f"{len(made)} folds in time order, each judged on later rows than it saw"
+        return [*made, Fold(np.arange(len(y)), np.arange(0))], how
 
     count, rng = 10 if is_large else folds or 5, np.random.default_rng([seed, 0, 0])
     notes = ["stratified"] if examples.task.classes else []
     if codes is None:
-        codes = _identical(examples.data.x, largest=len(y) / count / 4)
+        codes = copies(replace(examples.data, x=_without_serials(examples)))
         notes += ["identical rows together"] if codes.max() + 1 < len(y) else []
     else:
         notes += [f"each of {codes.max() + 1:,} groups whole"]
@@ -67,19 +74,28 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     return made, ", ".join(["a tenth held out" if is_large else f"{len(made)} folds", *notes])
 
 
-def _identical(x: np.ndarray, largest: float) -> np.ndarray:
-    """A group for each set of equal rows, unless it is so large as to starve a fold."""
-    codes = pd.util.hash_pandas_object(pd.DataFrame(x, copy=False), index=False).factorize()[0]
-    alone = np.bincount(codes)[codes] > max(2, largest)
-    return pd.factorize(np.where(alone, -1 - np.arange(len(x)), codes))[0]
+def _codes(groups: pd.Series) -> np.ndarray:
+    """To keep two groups together by mistake is safe, so spellings are matched loosely."""
+    return cells.strings(groups).str.lower().fillna("").factorize()[0]
+
+
+def _without_serials(examples: Examples) -> np.ndarray:
+    """The inputs, less any whole numbers that differ in every row, as an id of any name does."""
+    x, encoding = examples.data.x, examples.encoding
+    whole = [i for i, column in enumerate(encoding.used) if column.spelling.get("is_whole")]
+    heads = {i: x[:1000, encoding.owners == i] for i in whole}
+    serials = [i for i, head in heads.items() if len(np.unique(head, axis=0)) > 0.99 * len(head)]
+    is_kept = ~np.isin(encoding.owners, serials)
+    return x[:, is_kept] if serials and is_kept.any() else x
 
 
 def _forward(time: pd.Series, count: int) -> list[Fold]:
     with located("time"):
-        is_dated = time.dtype.kind == "M" or cells.look_like_dates(cells.text(time.head(99))).any()
-        ranks = (cells.dates(time) if is_dated else pd.Series(cells.numbers(time))).rank(
-            method="min"
-        )
+        if guess(time)[0] == "date":
+            moments = dates.Format.of(time)[1]
+        else:
+            moments = numbers.Format.of(time, time.to_frame())[1]
+    ranks = pd.Series(moments).rank(method="min")
     if ranks.isna().any():
         row = int(ranks.isna().argmax())
         raise DataError(f"time has {time.iloc[row]!r} in row {row}, which is no date or number.")

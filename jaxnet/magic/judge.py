@@ -17,19 +17,25 @@ THRESHOLDS = 1 / (1 + np.exp(-np.array(sorted(np.arange(-30, 31) / 5, key=abs)))
 
 @dataclass(frozen=True)
 class Judge:
-    """The targets and weights of some rows. Outputs are ``(classes or 1, rows)``, for speed."""
+    """The targets and weights of some rows. Outputs are ``(classes or 1, rows)``, for speed.
+
+    Scores are by the `weights`. Choices follow the `emphasis`, which includes class weights.
+    """
 
     task: Task
     metric: str
     y: np.ndarray
     weights: np.ndarray
+    emphasis: np.ndarray
 
     @property
     def has_classes(self) -> bool:
         return self.metric in CLASS_METRICS
 
     def on(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, y=self.y[rows], weights=self.weights[rows])
+        return replace(
+            self, y=self.y[rows], weights=self.weights[rows], emphasis=self.emphasis[rows]
+        )
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
         if not self.has_classes:
@@ -48,7 +54,7 @@ class Judge:
             each = -np.log(np.maximum(evidence, 1e-15))
         else:
             each = np.abs(evidence) if self.metric == "mae" else evidence**2
-        return (each * self.weights).sum(axis=-1) / self.weights.sum()
+        return (each * self.emphasis).sum(axis=-1) / self.emphasis.sum()
 
     def priorities(self, outputs: np.ndarray) -> tuple[float, ...] | None:
         """Factors on the probabilities that give the best score: for two classes, a threshold."""
@@ -66,7 +72,7 @@ class Judge:
         """The metric. Predictions are the `chosen` ones, or else those that `priorities` picks."""
         task, y, weights, size = self.task, self.y, self.weights, len(outputs)
         if self.metric == "loss":
-            return float(self.loss(self.evidence(outputs)))
+            return float(replace(self, emphasis=weights).loss(self.evidence(outputs)))
         if self.metric == "roc_auc":  # Each class against the rest.
             present = np.unique(y)[int(size == 2) :].tolist() if np.ptp(y) else []
             areas = [roc_auc_score(y == k, outputs[k], sample_weight=weights) for k in present]

@@ -6,7 +6,7 @@ import sys
 import time as clock
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,12 @@ from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
 from jaxnet.model import Ensemble, saving
 from jaxnet.net.summary import Table
+from jaxnet.tables import Encoding
 from jaxnet.tables.examples import Examples
 from jaxnet.train.progress import is_wanted
 
 DEFAULT_SECONDS = 60
+UNDERTRAINED = 0.25
 SAVED_OPTIONS = ("task", "time_limit", "seed", "metric", "candidates", "epochs", "ensemble_size")
 SAVED_RESULTS = ("split_", "estimate_", "best_defs_")
 
@@ -97,7 +99,13 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         check_int("ensemble_size", self.ensemble_size, high=1000)
         if self.folds is not None and not hasattr(self.folds, "get_n_splits"):
             check_int("folds", self.folds, 2, 1000)
-        options = {"task": self.task, "kinds": self.kinds, "class_weight": self.class_weight}
+        task = self.task
+        if self.metric is not None:
+            check_choice("metric", self.metric, CLASS_METRICS + VALUE_METRICS)
+            by_metric = "classification" if self.metric in CLASS_METRICS else "regression"
+            task = by_metric if task == "auto" and self.metric != "loss" else task
+        task = "classification" if task == "auto" and self.class_weight is not None else task
+        options = {"task": task, "kinds": self.kinds, "class_weight": self.class_weight}
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
         examples = Examples.of(table, y, **options, **extras)
         classes, rows = examples.task.classes, examples.data.count
@@ -107,8 +115,8 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         space = Space.of({**(self.space or {}), **epochs}, rows)
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
         if is_wanted(self.progress):
-            task = f"{len(classes)} classes" if classes else "Regression"
-            plan = f"{task} on {rows:,} rows: {self.split_}."
+            job = f"{len(classes)} classes" if classes else "Regression"
+            plan = f"{job} on {rows:,} rows: {self.split_}."
             print(examples.encoding.summary(), plan, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)
         validation = CrossValidation(
@@ -162,10 +170,21 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             [_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked]
         )
         self.best_defs_ = validation.host.net_of(ranked[0].candidate).defs
-        score = selection.estimate(search.trials, judge, validation.subsets, self.ensemble_size)
-        baseline = judge.baseline()
+        unseen = selection.unseen(search.trials, judge, validation.subsets, self.ensemble_size)
+        score, baseline = judge.score(*unseen), judge.baseline()
         self.estimate_: Scores = {"metric": judge.metric, "score": score, "baseline": baseline}
-        if judge.badness(score) >= judge.badness(baseline):
+        done = max(trial.epochs / trial.candidate.epochs for trial, _ in recipe.members)
+        if done < UNDERTRAINED:
+            warn(
+                f"The time limit let no net in the model finish over {done:.0%} of its training. "
+                "Raise time_limit, or call search_more, for a better one."
+            )
+        # Class weights ask for a model that is good by those weights.
+        weighted = dataclasses.replace(judge, weights=judge.emphasis)
+        if (
+            min(j.badness(j.score(*unseen)) - j.badness(j.baseline()) for j in (judge, weighted))
+            >= 0
+        ):
             warn(
                 f"The model is no better than a constant guess: its {judge.metric} is {score:.4g}, "
                 f"against {baseline:.4g}."
@@ -184,6 +203,16 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         if not self._model.classes:
             raise AttributeError("a regression has no classes_.")
         return np.array(self._model.classes)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training table's columns, less the target's."""
+        inputs = cast(Encoding, self._model.inputs)
+        return np.array([name for name in inputs.names if name != inputs.target], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
 
     @property
     def threshold_(self) -> float:
@@ -249,6 +278,9 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_search"}
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         task = self.model_.task.loss.task if "model_" in vars(self) else self.task
@@ -256,6 +288,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif task == "regression":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from joblib import cpu_count
 
+from jaxnet.backend import with_settings
 from jaxnet.magic import selection
 from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
@@ -35,7 +36,7 @@ class Search:
         with futures.ThreadPoolExecutor(max(2, workers)) as pool:
             try:
                 first = self.space.candidate(0, validation.seed)
-                compiling = pool.submit(validation.compile, first)
+                compiling = pool.submit(with_settings(validation.compile), first)
                 validation.predict(validation.host.start(first, 0), validation.folds[0].held[:1])
                 compiling.result()
                 running: set[futures.Future[Trial]] = set()
@@ -44,7 +45,7 @@ class Search:
                     left = deadline - time.perf_counter()
                     must = not self.trials and not running
                     if count and len(running) < workers and (left > closing or must):
-                        running.add(pool.submit(self._try, next(indices), left))
+                        running.add(pool.submit(with_settings(self._try), next(indices), left))
                         count -= 1
                         continue
                     if not running:

@@ -78,12 +78,14 @@ def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -
     return recipe._replace(priorities=judge.priorities(recipe.outputs(judge, rows)))
 
 
-def estimate(trials: Sequence[Trial], judge: Judge, subsets: list[np.ndarray], size: int) -> float:
-    """The score when each part of the rows is predicted by a recipe chosen without it."""
+def unseen(
+    trials: Sequence[Trial], judge: Judge, subsets: list[np.ndarray], size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs and predictions for each part of the rows, by a recipe chosen without it."""
     best = shortlist(trials, judge, -1)[0]
     outputs, chosen = np.empty(best.logits.shape), np.empty_like(judge.y)
     for subset, rows in enumerate(subsets[:-1]):
         recipe = choose(shortlist(trials, judge, subset), judge, rows, size)
         outputs[:, ~rows] = recipe.outputs(judge, ~rows)
         chosen[~rows] = judge.choose(outputs[:, ~rows], recipe.priorities)
-    return judge.score(outputs, chosen)
+    return outputs, chosen

@@ -41,7 +41,7 @@ class Trial:
         scores: Its score without each part of the judged rows, and last with all. Empty if it
             diverged.
         logits: ``(n, rows)`` for the judged rows, each from the fold that held it out.
-        params: The host's params from each fold.
+        params: The host's params from each fold, or from the one that trained on all rows.
     """
 
     index: int
@@ -75,9 +75,11 @@ class CrossValidation:
         self.host, self.seed, self.stop = host, seed, threading.Event()
         most = max(1, min(JUDGED_ROWS, JUDGED_VALUES // host.net.out_shape[0]) // len(folds))
         self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
-        held = np.concatenate([fold.held for fold in self.folds])
-        self.judge = Judge(self.task, metric, data.y[held], data.weights[held])
-        fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in self.folds])
+        self.judged = folds = [fold for fold in self.folds if len(fold.held)]
+        held = np.concatenate([fold.held for fold in folds])
+        self.all_rows = Judge(self.task, metric, data.y, host.examples.sample_weight, data.weights)
+        self.judge = self.all_rows.on(held)
+        fold_of = np.repeat(range(len(folds)), [len(fold.held) for fold in folds])
         parts = fold_of % 5 if len(folds) > 1 else 2 * np.arange(len(held)) // len(held)
         self.subsets = [parts != part for part in np.unique(parts)] + [parts >= 0]
         """The judged rows without each part in turn, and last all of them."""
@@ -105,7 +107,8 @@ class CrossValidation:
             outputs = self.judge.outputs(logits)
             scores = [self.judge.on(rows).score(outputs[:, rows]) for rows in self.subsets]
         epochs, seconds = float(np.mean([r[-1].epochs for r in runs])), time.perf_counter() - start
-        return Trial(index, candidate, epochs, seconds, scores, logits, [c.params for c in kept])
+        params = [check.params for check in kept[len(self.judged) :] or kept]
+        return Trial(index, candidate, epochs, seconds, scores, logits, params)
 
     def _checks(
         self, candidate: Candidate, fold: Fold, rng: np.random.Generator, seconds: float
@@ -113,10 +116,10 @@ class CrossValidation:
         """Trains on one fold, and stops to look at each of `CHECKS`."""
         size, held = min(candidate.batch_size, len(fold.train)), fold.held
         pace = Pace(math.ceil(candidate.epochs * len(fold.train) / size), seconds)
-        judge = replace(self.judge, y=self.data.y[held], weights=self.data.weights[held])
+        judge = self.all_rows.on(held)
         waiting = np.empty(0, int)
         current = self.host.start(candidate, int(rng.integers(2**32)))
-        for goal in CHECKS if self.task.classes and len(self.folds) > 1 else CHECKS[-1:]:
+        for goal in CHECKS if self.task.classes and len(self.judged) > 1 else CHECKS[-1:]:
             while steps := pace.towards(goal, self.chunk):
                 if self.stop.is_set():
                     raise Stopped
@@ -126,9 +129,12 @@ class CrossValidation:
                 start = pace.progress - pace.stride * (pace.done + 0.5)
                 settings = self.host.settings(candidate, start, pace.stride)
                 current = self._take(settings, current, order, size)
-            logits = self.predict(current, fold.held)
+            # A fold that holds nothing out still has a row to show if it has diverged.
+            logits = self.predict(current, held if len(held) else fold.train[:1])
             with np.errstate(all="ignore"):
-                loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.weights.sum()
+                loss, logits = 0 * logits.sum(), logits[:, : len(held)]
+                if len(held):
+                    loss = judge.loss(judge.evidence(judge.outputs(logits))) * judge.emphasis.sum()
             epochs = pace.done * size / len(fold.train)
             yield Check(loss if np.isfinite(loss) else np.inf, logits, current.params, epochs)
 

@@ -90,4 +90,5 @@ class Ensemble(Model):
 
 
 def _interface(model: Model) -> dict[str, Any]:
-    return {"loss": model.task.loss} | model.inputs.to_saved()[0] | model.task.to_saved()[0]
+    facts = {"loss": model.task.loss} | model.inputs.to_saved()[0] | model.task.to_saved()[0]
+    return facts | dict.fromkeys(["codes", "crops_files"])

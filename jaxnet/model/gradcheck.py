@@ -11,6 +11,7 @@ from jaxnet.errors import check_int
 from jaxnet.net import Net
 from jaxnet.net.forward import Params, State
 from jaxnet.net.summary import Table
+from jaxnet.net.surgery import with_frozen
 
 STEP = 1e-6
 NUDGE = 1e-4
@@ -53,11 +54,12 @@ def check_gradients(
         samples: How many entries of each array to check. The largest gradient is among them.
     """
     check_int("samples", samples)
+    net = with_frozen(net, (), False)
     rng, first = np.random.default_rng(0), net.nodes[0].name
     with jax.enable_x64(True):
         state = net.init_state() if state is None else state
         net.check_arrays(params, state)
-        inputs, task = Numbers.of(x, net.in_shape), task_of(net.loss_layer)
+        inputs, task = Numbers.of(x, net), task_of(net.loss_layer)
         data = Dataset.of(inputs, task, x, y, None)
         y, key = task.cast(data.y), jax.random.key(0)
 

@@ -20,7 +20,9 @@ def upgraded(description: dict[str, Any], arrays: dict[str, Any]) -> Saved:
         for member in members:
             member["task"]["priorities"] = priorities
             del member["inputs"]
-        members[0]["inputs"] = {"kind": "table", **description["encoding"]}
+        encoding = description["encoding"]
+        columns = [_column(column, encoding["decimal"]) for column in encoding["columns"]]
+        members[0]["inputs"] = {"kind": "table", "columns": columns, "target": encoding["target"]}
     if description["kind"] == "table" and len(members) == 1:
         own = {key.removeprefix("0/"): array for key, array in arrays.items()}
         return members[0] | {"kind": "model"}, own
@@ -52,13 +54,29 @@ def of_pickle(model: Mapping[str, Any]) -> Saved:
 def _model(old: dict[str, Any]) -> dict[str, Any]:
     shape = Net([old["defs"][0], {"type": "regression", "fc": False}]).in_shape
     inputs = {"shape": shape, "names": old["columns"], "pixels": old["pixels"], "size": old["size"]}
-    task = {"classes": old["classes"], "priorities": None}
+    inputs |= {"codes": 0, "crops_files": True}
+    task = {"classes": old["classes"], "priorities": None, "floor": None}
     return old | {"inputs": {"kind": "numbers", **inputs}, "task": task}
+
+
+def _column(old: dict[str, Any], decimal: str | None) -> dict[str, Any]:
+    """The decimal mark was the whole table's, and the order of dates was part of their kind."""
+    spelling: dict[str, Any] = {}
+    if old["kind"] == "number":
+        median, _, knots, *_ = old["scales"][0]
+        sizes = [abs(knot) for knot in knots or [median]]
+        is_whole = bool(knots) and all(size % 1 == 0 for size in sizes)
+        spelling = {"decimal": decimal, "span": [min(sizes), max(sizes)], "is_whole": is_whole}
+    elif old["kind"].startswith("date"):
+        spelling = {"order": old["kind"].partition("_")[2] or None, "has_dots": True}
+    has_gaps = old["scales"][0][-1] if old["scales"] else "" in old["levels"]
+    return old | {"spelling": spelling, "gaps": [""] * has_gaps}
 
 
 def _run(model: dict[str, Any]) -> dict[str, Any]:
     if run := model.get("run"):
         has_classes = model["defs"][-1]["type"] in ("softmax", "svm")
         names = ["weight", "loss", "accuracy"][: 2 + has_classes]
+        run["is_format_1"] = True
         run["totals"] = dict(zip(names, run["totals"], strict=False))
     return model

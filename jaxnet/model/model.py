@@ -8,8 +8,8 @@ import numpy as np
 from jax import Array
 
 from jaxnet import storage
-from jaxnet.backend import Compiled, bucket, float_type, on_padded, slices
-from jaxnet.data import Dataset, Inputs, Label, Numbers, Scores, Task, task_of
+from jaxnet.backend import Compiled, bucket, check_process, exact, float_type, on_padded, slices
+from jaxnet.data import Dataset, Inputs, Label, Numbers, Scaling, Scores, Task, task_of
 from jaxnet.errors import DataError, DefError, check_seed
 from jaxnet.layers import REGISTRY
 from jaxnet.model import running, saving
@@ -22,8 +22,16 @@ if TYPE_CHECKING:
 History = dict[str, list[float]]
 """One value an epoch: "loss", for classes "accuracy", and with validation the same after "val_"."""
 
-_outputs = Compiled(lambda net, scale, params, state, x: net.apply(params, scale(x), state=state))
-_logits = Compiled(lambda net, scale, params, state, x: net.logits(params, scale(x), state=state))
+
+@Compiled
+def _logits(net: Net, scale: Scaling, params: Params, state: State, x: Array) -> Array:
+    with exact():
+        return net.logits(params, scale(x), state=state)
+
+
+@Compiled
+def _outputs(net: Net, *arguments: Any) -> Array:
+    return net.loss_layer.apply({}, _logits.function(net, *arguments))
 
 
 class Model:
@@ -57,7 +65,10 @@ class Model:
         self.net = net
         self.params: Params = _private_copy("params", params)
         self.state: State = _private_copy("state", state or {})
-        self.inputs, self.task = inputs or Numbers(net.in_shape), task or task_of(net.loss_layer)
+        self.inputs, self.task = (
+            inputs or Numbers(net.in_shape, codes=net.codes),
+            task or task_of(net.loss_layer),
+        )
         if (self.inputs.shape, self.task.loss) != (net.in_shape, net.loss_layer):
             raise DefError("these inputs or this task belong to a net of another shape.")
         self.history = {name: list(map(float, values)) for name, values in (history or {}).items()}
@@ -222,6 +233,7 @@ def model_of(given: Any) -> Model:
 
 def _private_copy(group: str, tree: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Array]]:
     """Finite copies on the device, safe from the caller's later writes and donations."""
+    check_process()
     copies: dict[str, dict[str, np.ndarray]] = {layer: {} for layer in tree}
     for layer, own in tree.items():
         for name, given in own.items():

@@ -21,6 +21,7 @@ def check_suffix(path: FilePath) -> None:
 
 def write(path: FilePath, kind: str, saved: Saved) -> None:
     check_suffix(path)
+    storage.check_replaceable(path, ".jaxnet", b"format_version")
     storage.write(path, {"kind": kind, **saved[0]}, saved[1])
 
 
@@ -43,7 +44,10 @@ def unpickled(state: Mapping[str, Any]) -> Saved:
 def flattened(tree: Any, *path: str) -> dict[str, np.ndarray]:
     """The arrays of a pytree by their paths, such as ``params/fc1/w``. Lists count as arrays."""
     leaves = jax.tree.leaves_with_path(tree, is_leaf=_is_figures)
-    return {_key(path, keys): np.asarray(leaf) for keys, leaf in leaves}
+    return {
+        _key(path, keys): np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+        for keys, leaf in leaves
+    }
 
 
 def under(arrays: Mapping[str, Any], path: str) -> dict[str, Any]:
@@ -68,11 +72,18 @@ def restored(like: Any, arrays: Mapping[str, Any], path: str) -> Any:
     if _forms(saved) != _forms(fresh):
         raise DefError("it was saved with another optimizer or another float type.")
     leaves = [saved[key].reshape(array.shape) for key, array in fresh.items()]
-    return jax.tree.unflatten(jax.tree.structure(like), leaves)
+    tree = jax.tree.unflatten(jax.tree.structure(like), leaves)
+    return jax.tree.map(
+        lambda a, old: jax.random.wrap_key_data(a) if _is_key(old) else a, tree, like
+    )
 
 
 def _key(path: tuple[str, ...], keys: Any) -> str:
     return "/".join([*path, jax.tree_util.keystr(keys, simple=True, separator="/")])
+
+
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and bool(jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key))
 
 
 def _is_figures(node: Any) -> bool:

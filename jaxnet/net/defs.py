@@ -114,7 +114,8 @@ def _make(cls: type[Layer], d: Def) -> Layer:
     for field in dataclasses.fields(cls):
         given = [d[key] for key in cls.aliases.get(field.name, [field.name]) if key in d]
         if given:
-            options[field.name] = given[0]
+            is_whole = field.type is float and type(given[0]) is int and abs(given[0]) < 1e38
+            options[field.name] = float(given[0]) if is_whole else given[0]
         elif field.default is field.default_factory is dataclasses.MISSING:
             raise DefError(f"{field.name!r} is missing.")
     return cls(**options)

@@ -41,6 +41,7 @@ def run(
     for node in nodes:
         name, layer = node.name, node.layer
         own_params, own_state = params.get(name, {}), state.get(name, {})
+        own_params = jax.lax.stop_gradient(own_params) if node.frozen else own_params
         with jax.named_scope(name):
             if node.inputs:
                 x = node.merged([outputs[source] for source in node.inputs])

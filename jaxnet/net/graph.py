@@ -64,6 +64,9 @@ def _array_shapes(layer: Layer, in_shape: Shape) -> list[dict[str, Shape]]:
     arrays = jax.eval_shape(
         lambda: (layer.init(jax.random.key(0), in_shape), layer.init_state(in_shape))
     )
+    for group in arrays:
+        if not isinstance(group, dict) or not all(hasattr(a, "shape") for a in group.values()):
+            raise DefError("init must give a flat dict of arrays. Join nested names, as in 'q_w'.")
     return [{name: array.shape for name, array in group.items()} for group in arrays]
 
 

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxnet.backend import block_rows
 from jaxnet.errors import DataError, DefError
-from jaxnet.layers import Arrays, Decay, Layer, Loss, Shape, Targets
+from jaxnet.layers import Arrays, Columns, Decay, Layer, Loss, Shape, Targets
 from jaxnet.net import forward
 from jaxnet.net.defs import Def, parse, unparse
 from jaxnet.net.forward import Params, State, Training
@@ -90,6 +90,14 @@ class Net:
     def num_params(self) -> int:
         return sum(node.num_params for node in self.nodes)
 
+    @property
+    def codes(self) -> int:
+        """How many of the last inputs a `columns` layer takes as codes."""
+        readers = (node.layer for node in self.nodes if node.inputs == (self.nodes[0].name,))
+        return max(
+            (len(layer.levels) for layer in readers if isinstance(layer, Columns)), default=0
+        )
+
     @functools.cached_property
     def block_rows(self) -> int:
         """How many rows to predict at a time."""
@@ -99,7 +107,10 @@ class Net:
     def decay_multipliers(self) -> dict[str, dict[str, Decay]]:
         """A tree like the params, with each array's multipliers of L1 and L2 decay."""
         return {
-            node.name: {name: node.layer.decay(name) for name in node.param_shapes}
+            node.name: {
+                name: Decay(0, 0) if node.frozen else node.layer.decay(name)
+                for name in node.param_shapes
+            }
             for node in self.nodes
             if node.param_shapes
         }

@@ -41,6 +41,7 @@ def report(
 
     `model` may also be a MagicNet or an estimator.
     """
+    storage.check_replaceable(path, ".html", b"<!doctype html>")
     storage.check_writable(path)
     whole = model_of(model)
     is_search, scores, parts = hasattr(model, "leaderboard_"), {}, []

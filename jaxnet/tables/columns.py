@@ -1,25 +1,23 @@
-"""What kind of thing a column holds, and how its cells become a net's inputs."""
+"""One column as it was understood, and how its cells become a net's inputs."""
 
+import functools
 import re
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from jaxnet.data.labels import key
+from jaxnet.data.labels import BOOLEANS
 from jaxnet.errors import DataError, warn
-from jaxnet.tables import cells
+from jaxnet.tables import categories, cells, dates, kinds, numbers
 
-Mark = str | None
-
-KINDS = ("number", "category", "boolean", "date", "date_dmy", "date_mdy", "ignored")
-BOOLEANS = dict.fromkeys(["true", "yes", "1"], 1.0) | dict.fromkeys(["false", "no", "0"], 0.0)
-ID_NAME = r"(|index|unnamed: 0|(.*[ _])?id)"
-KNOTS = 32
+KNOTS, MEASURED_ROWS = 32, 100_000
 BOUND = 3.0
 """Scaled numbers approach this, however far out they lie."""
+
+MAX_LEVELS = 1_000_000
 
 
 class Scale(NamedTuple):
@@ -36,7 +34,8 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        known = np.sort(values[~np.isnan(values)])
+        known = np.sort(_thinned(values[~np.isnan(values)]))
+        known = known if len(known) else np.zeros(1)
         distinct, shares = np.unique(known), np.linspace(0, 1, KNOTS)
         low, median, high = np.quantile(known, [0.25, 0.5, 0.75])
         knots = np.unique([np.quantile(v, shares, method="nearest") for v in (known, distinct)])
@@ -46,7 +45,7 @@ class Scale(NamedTuple):
         ranks = 1.75 * (by_row + by_value - 1)
         spread = (high - low) or (known[-1] - known[0]) / 2 or 1.0
         knots, ranks = (knots, ranks) if len(distinct) > 2 else (knots[:0], ranks[:0])
-        missing = len(known) < len(values)
+        missing = bool(np.isnan(values).any())
         return cls(float(median), float(spread), knots.tolist(), ranks.tolist(), missing)
 
     def inputs(self, values: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -60,16 +59,19 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """One column as it was understood.
+    """What training showed of a column.
 
     Attributes:
         name: Its name in the table.
-        kind: One of `KINDS`.
+        kind: One of `kinds.KINDS`.
         note: What was found, for people.
-        scales: One for a number. A date has four: its time, month, weekday and hour.
+        scales: One for a number, and for each in a vector. A date has four: its time, month,
+            weekday and hour.
         levels: The categories that get a code, with "" for missing. A number that mostly has one
             value gets codes for its other common ones, which often mean more than their size.
         is_complete: Whether `levels` has every category seen in training.
+        spelling: The fields of its `numbers.Format` or `dates.Format`.
+        gaps: How it said that a value is missing, with "" for all the usual ways.
     """
 
     name: str
@@ -78,67 +80,133 @@ class Column:
     scales: list[Scale] = field(default_factory=list)
     levels: list[str] | list[float] = field(default_factory=list)
     is_complete: bool = False
+    spelling: dict[str, Any] = field(default_factory=dict)
+    gaps: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, name: str, values: pd.Series, kind: str | None, most_levels: int, mark: Mark
-    ) -> Self:
-        """Measures training `values`, as the given `kind` or as what they seem to be."""
-        guessed, kind = kind is None, kind or _guess(values)
-        if kind == "ignored":
-            return cls(name, kind, "all missing" if guessed else "as asked")
+    def of(cls, table: pd.DataFrame, name: str, kind: str, most_spikes: int) -> Self:
+        """Measures a column of training rows, as that `kind`."""
+        values, column = table[name], cls(name, kind, "")
         if kind == "category":
-            codes, keys = _keys(values)
-            counts: Counter[str] = Counter()
-            for level, count in zip(keys, np.bincount(codes, minlength=len(keys)), strict=True):
-                counts[level] += int(count)
-            counts = +counts
-            least = 1 if len(counts) <= min(16, len(values) / 2) else 2
-            common = sorted(counts, key=lambda level: (-counts[level], level))[:most_levels]
-            levels = sorted(level for level in common if counts[level] >= least)
-            if len(counts) == 1:
-                return cls(name, "ignored", "constant")
-            if not levels or (guessed and len(counts) > 0.9 * len(values)):
-                return cls(name, "ignored", "an id or free text")
-            rare = f", {len(counts) - len(levels):,} of them rare" * (len(counts) > len(levels))
-            return cls(
-                name, kind, f"{len(counts):,} values{rare}", levels=levels, is_complete=not rare
-            )
-        if kind == "date" and values.dtype.kind != "M":
-            kind = "_".join(filter(None, [kind, cells.date_order(cells.text(values), None)]))
-        series = _series(kind, values, mark)
-        known = series[0][~np.isnan(series[0])]
-        distinct, repeats = np.unique(known, return_counts=True)
-        if len(distinct) + (len(known) < len(values)) < 2:
-            return cls(name, "ignored", "constant")
-        is_serial = len(distinct) == len(values) and (known == known.round()).all()
-        if guessed and is_serial and re.fullmatch(ID_NAME, name, re.IGNORECASE):
-            return cls(name, "ignored", "an id")
-        notes = [f"{distinct[0]:.6g} to {distinct[-1]:.6g}"] * (kind == "number")
-        notes += [f"{1 - len(known) / len(values):.1%} missing"] * (len(known) < len(values))
+            return column._with_levels(values)
+        if kind == "number":
+            spelling, parsed = numbers.Format.of(values, table)
+            column, series = replace(column, spelling=asdict(spelling)), [parsed]
+        elif kind.startswith("date"):
+            written, days = dates.Format.of(values, kind.partition("_")[2] or None)
+            kind = "_".join(filter(None, ["date", written.order]))
+            column, series = cls(name, kind, "", spelling=asdict(written)), dates.parts(days)
+        else:
+            series = column._series(values, table)
+        return column._with_scales(values, _finite(series, values), most_spikes)
+
+    def _with_levels(self, values: pd.Series) -> Self:
+        spellings = categories.counted(values)[1]
+        counts: Counter[str] = Counter()
+        for spelling, usual in categories.merged(spellings).items():
+            counts[usual] += spellings[spelling]
+        if len(counts) == 1:
+            return replace(self, kind="ignored", note="constant")
+        least = 1 if len(counts) <= min(16, len(values) / 2) else 2
+        common = [usual for usual, count in counts.most_common(MAX_LEVELS) if count >= least]
+        if not common:
+            return replace(self, kind="ignored", note="no value occurs twice")
+        # A level keeps its spelling only where that tells it from another.
+        kin = Counter(map(categories.loose, counts))
+        levels = sorted(s if kin[categories.loose(s)] > 1 else categories.loose(s) for s in common)
+        rare = f", {len(counts) - len(levels):,} of them rare" * (len(counts) > len(levels))
+        note, gaps = f"{len(counts):,} values{rare}", [""] * ("" in kin)
+        return replace(self, note=note, levels=levels, is_complete=not rare, gaps=gaps)
+
+    def _with_scales(self, values: pd.Series, series: list[np.ndarray], most_spikes: int) -> Self:
+        is_gap = np.isnan(series[0])
+        if is_gap.all() and cells.text(values).notna().any():
+            raise DataError(f"{cells.first(cells.text(values).dropna())} is no {self.kind}.")
+        if is_gap.all() or not (is_gap.any() or any(np.ptp(part) for part in series)):
+            return replace(self, kind="ignored", note="constant", spelling={})
+        # A word that recurs among numbers is a way to say that there is no answer.
+        words = cells.text(values[is_gap]).fillna("").str.lower().tolist()
+        gaps = [
+            w for w, n in Counter(words).items() if not w or (n > 1 and not re.search(r"\d", w))
+        ]
+        known = series[0][~is_gap]
+        notes = [f"{known.min():.6g} to {known.max():.6g}"] * (self.kind == "number")
+        notes += [f"{len(series)} numbers"] * (self.kind == "vector")
+        notes += [f"{is_gap.mean():.1%} missing"] * bool(is_gap.any())
+        distinct, repeats = np.unique(_thinned(known), return_counts=True)
         spikes = distinct[repeats >= 4].tolist()
         is_spiky = (
-            repeats.max() > len(known) / 2 and len(spikes) >= 8 and len(distinct) <= most_levels
+            repeats.max() > repeats.sum() / 2 and 8 <= len(spikes) <= len(distinct) <= most_spikes
         )
+        levels = spikes if is_spiky and self.kind == "number" else []
         scales = list(map(Scale.of, series))
-        return cls(
-            name, kind, ", ".join(notes), scales, spikes if is_spiky and kind == "number" else []
-        )
+        return replace(self, note=", ".join(notes), scales=scales, levels=levels, gaps=sorted(gaps))
 
-    def raw(self, values: pd.Series, mark: Mark) -> list[np.ndarray]:
+    def raw(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
         """A series of numbers for each of `scales`; or for categories, their codes."""
-        if self.kind != "category":
-            return _checked(self.kind, values, _series(self.kind, values, mark))
-        codes, keys = _keys(values)
-        places: dict[object, int] = {level: i for i, level in enumerate(self.levels)}
-        found = np.array([places.get(k, places.get(k.swapcase(), -1)) for k in keys])[codes]
-        new = np.flatnonzero((found < 0) & (codes < len(keys) - 1))
-        if len(new) and (self.is_complete or len(new) == len(values)):
+        if self.kind == "category":
+            return [self._codes(values)]
+        series = _finite(self._series(values, table), values)
+        if len(series) != len(self.scales):
+            raise DataError(f"it has {len(series)} numbers in a cell, not {len(self.scales)}.")
+        if not (is_gap := np.isnan(series[0])).any():
+            return series
+        unread = cells.text(values[is_gap])
+        self._notice(unread[unread.isna()], values)
+        if len(strays := unread[unread.notna() & ~unread.str.lower().isin(self.gaps)]):
+            unit = self.spelling.get("unit")
+            wanted = f"number in {unit}" if unit else self.kind.partition("_")[0]
+            found = f"{cells.first(strays)} is no {wanted}"
+            if strays.nunique() > 1 and len(strays) > len(values) / 2:
+                raise DataError(f"{found}, and nor are most of its cells.")
+            warn(f"In column {self.name!r}, {found}. Such cells count as missing.")
+        return series
+
+    def _series(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
+        if self.kind == "vector":
+            return list(kinds.vectors(values, len(self.scales) or None).T)
+        if self.kind.startswith("date"):
+            return dates.parts(dates.Format(**self.spelling).read(values))
+        parsed = numbers.Format(**self.spelling).read(values, table)
+        if self.kind == "boolean" or self.spelling.get("span") in ((0, 1), [0, 1]):
+            words = cells.strings(values[np.isnan(parsed)]).str.lower().map(BOOLEANS)
+            parsed = parsed.copy()
+            parsed[np.isnan(parsed)] = words.to_numpy(float, na_value=np.nan)
+        is_stray = self.kind == "boolean" and ~np.isin(parsed, (0, 1))
+        return [np.where(is_stray, np.nan, parsed)]
+
+    @functools.cached_property
+    def _places(self) -> dict[Any, int]:
+        return {level: i for i, level in enumerate(self.levels)}
+
+    def _codes(self, values: pd.Series) -> np.ndarray:
+        codes, spellings = categories.counted(values)
+
+        def place(spelling: str) -> int:
+            name = categories.loose(spelling)
+            forms = (spelling, name, name.swapcase())
+            return next((self._places[form] for form in forms if form in self._places), -1)
+
+        found = np.array(list(map(place, spellings)))[codes]
+        if (found < 0).any():
+            unknown = cells.text(values[found < 0])
+            self._notice(unknown[unknown.isna()], values)
+            if len(new := unknown.dropna()) and (self.is_complete or len(new) == len(values)):
+                warn(
+                    f"Column {self.name!r} has values that training never saw, or hardly, such as "
+                    f"{new.iloc[0]!r}. They count as none of its categories."
+                )
+        return np.asarray(found)
+
+    def _notice(self, empty: pd.Series, values: pd.Series) -> None:
+        """Warns of `empty` cells among `values`, unless training had its share of them."""
+        if len(empty) == len(values) >= 20:
+            warn(f"Column {self.name!r} is empty, so the model has less to go on.")
+        elif len(empty) and not self.gaps:
             warn(
-                f"Column {self.name!r} has values that training never saw, or hardly, such as "
-                f"{values.iloc[new[0]]!r}. They count as none of its categories."
+                f"Column {self.name!r} had no gaps in training, but has {len(empty):,} now, the "
+                f"first in row {empty.index[0]}. The model can only guess at them."
             )
-        return [found]
 
     def inputs(self, raw: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
         """Its ranks, its other numbers and its codes."""
@@ -162,55 +230,16 @@ class Column:
         return ranks, sum(1 + scale.flags_missing for scale in self.scales), int(bool(self.levels))
 
 
-def _guess(values: pd.Series) -> str:
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return "category"
-    if values.dtype.kind in "biufmM":
-        kind = {"b": "boolean", "M": "date"}.get(values.dtype.kind, "number")
-        return kind if values.notna().any() else "ignored"
-    known = cells.text(values).dropna()
-    known = known.iloc[:: 1 + len(known) // 2000]
-    if not len(known):
-        return "ignored"
-    if known.str.lower().isin(["true", "false", "yes", "no"]).all():
-        return "boolean"
-    for kind, fits in ("number", cells.look_like_numbers), ("date", cells.look_like_dates):
-        strays = known[~fits(known)]
-        # One word among many different numbers is a way to say that a value is missing.
-        if len(strays) <= 0.05 * len(known) or (strays.nunique() == 1 and known.nunique() > 10):
-            return kind
-    return "category"
+def _thinned(values: np.ndarray) -> np.ndarray:
+    if len(values) <= MEASURED_ROWS:
+        return values
+    picked = np.random.default_rng(0).choice(values, MEASURED_ROWS)
+    return np.append(picked, [values.min(), values.max()])
 
 
-def _keys(values: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place in a list of keys, which ends in "" for missing cells."""
-    codes, spellings = cells.text(values).factorize()
-    return codes % (len(spellings) + 1), [*map(key, spellings.tolist()), ""]
-
-
-def _series(kind: str, values: pd.Series, mark: Mark) -> list[np.ndarray]:
-    if kind == "boolean":
-        codes, keys = _keys(values)
-        series = [np.array([BOOLEANS.get(level, np.nan) for level in keys])[codes]]
-    elif kind == "number":
-        series = [cells.numbers(values, mark)]
-    else:
-        times = cells.dates(values, kind.partition("_")[2] or None)
-        days = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-        parts = days, times.dt.month, times.dt.day_of_week, days % 1 * 24
-        series = [part.to_numpy(float, na_value=np.nan) for part in parts]
-    if len(huge := np.flatnonzero(np.abs(series[0]) > 1e150)):
-        row = values.index[int(huge[0])]
-        raise DataError(f"row {row} has {series[0][huge[0]]}, but values must be finite.")
-    return series
-
-
-def _checked(kind: str, values: pd.Series, series: list[np.ndarray]) -> list[np.ndarray]:
-    """Names the cells that are filled, and yet gave no number."""
-    strays = cells.text(values[np.isnan(series[0])]).dropna()
-    if len(strays):
-        found = f"{strays.iloc[0]!r} in row {strays.index[0]} is no {kind.partition('_')[0]}"
-        if strays.nunique() > 1 and len(strays) > len(values) / 2:
-            raise DataError(f"{found}, and nor are most of its cells.")
-        warn(f"In column {values.name!r}, {found}. Such cells count as missing.")
+def _finite(series: list[np.ndarray], values: pd.Series) -> list[np.ndarray]:
+    for part in series:
+        if len(huge := np.flatnonzero(np.abs(part) > 1e150)):
+            row = values.index[int(huge[0])]
+            raise DataError(f"row {row} has {part[huge[0]]}, but values must be finite.")
     return series

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,16 +11,21 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.data import Inputs, Task
+from jaxnet.data.checks import check_order
 from jaxnet.data.inputs import Labelled
 from jaxnet.errors import DataError, check_choice, located, warn
 from jaxnet.layers import Shape
 from jaxnet.net.defs import Def
 from jaxnet.net.summary import Table
 from jaxnet.storage import Saved
-from jaxnet.tables import cells, reading, target
-from jaxnet.tables.columns import KINDS, Column, Scale
+from jaxnet.tables import numbers, reading, rows, target
+from jaxnet.tables.columns import Column, Scale
+from jaxnet.tables.kinds import KINDS, guess, has_id_name, is_serial
 
-SAMPLE_CELLS = 2_000_000
+ROW_COUNT = "counts the rows"
+NO_LOSS = ("as asked", "all missing", "constant", "an id", ROW_COUNT)
+"""The reasons for ignoring a column that need no warning."""
+
 MOST_EMBEDDED = 128
 """Beyond this many numbers, waves cost more than they give."""
 
@@ -35,34 +41,49 @@ class Encoding(Inputs):
 
     columns: list[Column]
     target: str | None = None
-    decimal: str | None = None
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, target: str | None = None, kinds: Mapping[Any, str] | None = None
+        cls,
+        table: pd.DataFrame,
+        target: str | None = None,
+        kinds: Mapping[Any, str] | None = None,
+        time: str | None = None,
     ) -> Self:
-        """Measures a table from `read`. `kinds` overrides what columns are taken to be."""
+        """Measures a table from `read`. `kinds` overrides what columns are taken to be.
+
+        The column of `time` may count the rows, and is still no id.
+        """
         given = {reading.column_named(table, name): kind for name, kind in (kinds or {}).items()}
         for kind in given.values():
             check_choice("kind", kind, KINDS)
-        size = max(2000, SAMPLE_CELLS // table.shape[1])
-        is_sample = len(table) > size
-        sample = table.sample(size, random_state=0) if is_sample else table
-        most_levels = int(np.clip(16_384 // table.shape[1], 32, 256))
-        mark = reading.decimal_mark(table)
 
         def measure(name: str) -> Column:
             if name == target:
+                with suppress(DataError):  # Labels may look like numbers of any spelling.
+                    spelling = numbers.Format.of(table[name], table)[0]
+                    return Column(name, "target", "", spelling=dataclasses.asdict(spelling))
                 return Column(name, "target", "")
-            with located(f"column {name!r}"):
-                column = Column.of(name, sample[name], given.get(name), most_levels, mark)
-                if is_sample and column.note in ("constant", "all missing"):
-                    column = Column.of(name, table[name], given.get(name), most_levels, mark)
-            return dataclasses.replace(column, is_complete=column.is_complete and not is_sample)
+            kind, note = (given[name], "as asked") if name in given else guess(table[name])
+            if kind == "ignored":
+                return Column(name, kind, note)
+            column = Column.of(table, name, kind, _most_one_hot(table.shape[1]))
+            may_be_id = name not in (*given, time) and table.shape[1] > 1 + (target is not None)
+            is_whole = column.spelling.get("is_whole") and not column.spelling["unit"]
+            if may_be_id and is_whole and is_serial(name, numbers.roughly(table[name])):
+                return Column(name, "ignored", "an id" if has_id_name(name) else ROW_COUNT)
+            return column
 
-        encoding = cls(list(map(measure, table.columns)), target, mark)
+        columns = []
+        for name in table.columns:
+            with located(f"column {name!r}"):
+                columns.append(measure(name))
+        encoding = cls(columns, target)
         if not encoding.used:
             raise DataError(f"no column is of any use to learn from.\n{encoding.summary()}")
+        for column in columns:
+            if column.kind == "ignored" and column.note not in NO_LOSS:
+                warn(f"Column {column.name!r} is ignored: {column.note}.")
         return encoding
 
     @property
@@ -73,7 +94,7 @@ class Encoding(Inputs):
     def shape(self) -> Shape:
         return (len(self.owners),)
 
-    @property
+    @functools.cached_property
     def used(self) -> list[Column]:
         return [column for column in self.columns if any(column.widths)]
 
@@ -87,6 +108,8 @@ class Encoding(Inputs):
         """The first defs of a net for these inputs. With a `frequency`, ranks get waves."""
         ranks = sum(column.widths[0] for column in self.used)
         spread: Def = {"type": "columns", "levels": [len(c.levels) for c in self.used if c.levels]}
+        if max(spread["levels"], default=0) > (most := _most_one_hot(len(self.columns))):
+            spread["most_one_hot"] = most
         if frequency is not None and ranks <= MOST_EMBEDDED:
             spread |= {"embedded": ranks, "frequency": frequency}
         return [{"type": "input", "out_depth": len(self.owners)}, spread]
@@ -110,16 +133,9 @@ class Encoding(Inputs):
         found = [reading.find(table, column.name) for column in self.used]
         if missing := [c.name for c, name in zip(self.used, found, strict=True) if name is None]:
             raise DataError(f"the table lacks the columns {missing}, which the model needs.")
-        mark = self._mark(table)
         for column, name in zip(self.used, found, strict=True):
-            values = table[str(name)]
-            if len(values) >= 20 and cells.text(values.iloc[:20]).isna().all():
-                _warn_if_empty(values)
             with located(f"column {column.name!r}"):
-                yield column.raw(values, mark)
-
-    def _mark(self, table: pd.DataFrame) -> str | None:
-        return reading.decimal_mark(table) or (cells.DOUBTFUL if self.decimal == "," else None)
+                yield column.raw(table[str(name)], table)
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:
         """``(rows, inputs)`` in float32, from a table with named columns."""
@@ -139,12 +155,18 @@ class Encoding(Inputs):
         table, y = self.read(x), self.target if y is None else y
         if y is None:
             raise DataError("pass the targets too: the model was not fitted on a named column.")
+        check_order(x, y, weights)
         values, _ = reading.series(table, y, "the target")
-        known = target.is_known(values, task.classes or ())
+        kept = rows.examples(table, values)
+        kept[kept] = target.is_known(values[kept], task.classes)
         if weights is not None:
-            weights = reading.series(table, weights, "sample_weight")[0][known]
-        y = values[known] if task.classes else target.as_values(values[known], self._mark(table))
-        return Labelled(self.encode(table[known]), y, weights, table.index[known].to_numpy())
+            weights = reading.series(table, weights, "sample_weight")[0][kept]
+            weights = target.as_values(weights, table, "sample_weight")
+        table, y = table[kept], values[kept]
+        if not task.classes:
+            spelt = [numbers.Format(**c.spelling) for c in self.columns if c.name == self.target]
+            y = target.as_values(y, table, spelling=spelt[0] if spelt else None)
+        return Labelled(self.encode(table), y, weights, table.index.to_numpy())
 
     def origins(self) -> tuple[list[str], np.ndarray]:
         return [column.name for column in self.used], self.owners
@@ -165,9 +187,9 @@ class Encoding(Inputs):
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         columns = [c | {"scales": [Scale(*s) for s in c["scales"]]} for c in saved["columns"]]
-        return cls([Column(**column) for column in columns], saved["target"], saved["decimal"])
+        return cls([Column(**column) for column in columns], saved["target"])
 
 
-def _warn_if_empty(values: pd.Series) -> None:
-    if cells.text(values).isna().all():
-        warn(f"Column {values.name!r} is empty, so the model has less to go on.")
+def _most_one_hot(columns: int) -> int:
+    """A category with more levels than this gets a learned vector for each."""
+    return int(np.clip(16_384 // columns, 32, 256))

@@ -1,96 +1,133 @@
-"""A file as blocks of cells, before any row is taken for a header."""
+"""A file of any format as blocks of a table."""
 
 import csv
-import io
 import itertools
-import statistics
+import warnings
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import charset_normalizer
-import clevercsv
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
-import pyarrow.csv
-import pyarrow.parquet
 
-from jaxnet.errors import FileError
+from jaxnet.data.labels import key
+from jaxnet.errors import DataError, FileError, JaxnetError, check_choice, warn
 from jaxnet.storage import FilePath, file_errors, has_suffix
-from jaxnet.tables.cells import UNTYPED
+from jaxnet.tables import cells, delimited, header, numbers
 
-BLOCK_BYTES, BLOCK_ROWS = 2**23, 2**16
-SAMPLE_LINES = 60
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEPARATORS = [",", ";", "\t", "|", " "]
-
-
-class Block(NamedTuple):
-    """Some rows, and in a text file what stood between their `cells`."""
-
-    cells: pd.DataFrame
-    separator: str | None = None
+BLOCK_ROWS = 2**16
+MAX_CELLS = 10**8
+DAMAGE = (ValueError, LookupError, EOFError, SyntaxError, TypeError, csv.Error, pa.ArrowException)
 
 
-def has_names(path: FilePath) -> bool:
-    """Whether the format keeps its column names apart from its rows."""
-    return has_suffix(path, ".parquet", ".pq")
+class Options(NamedTuple):
+    """What a user may say of a file. `tables.read` explains each."""
+
+    header: bool | None
+    separator: str | None
+    decimal: str | None
+    encoding: str | None
+    sheet: str | int | None
+    names: Collection[str]
 
 
-def blocks(path: FilePath, separator: str | None) -> Iterator[Block]:
+def blocks(path: FilePath, options: Options) -> Iterator[pd.DataFrame]:
     """Raises `FileError` for a file that is missing, damaged or no table."""
     source = Path(path).expanduser()
     with file_errors("read", path):
-        source.open("rb").close()  # For the system's own words on a missing file or a folder.
+        with source.open("rb") as file:
+            start = file.read(4)
         try:
-            if has_names(path):
-                for batch in pyarrow.parquet.ParquetFile(source).iter_batches(BLOCK_ROWS):
-                    yield Block(batch.to_pandas())
-            elif has_suffix(path, ".xlsx", ".xlsm"):
-                yield Block(pd.read_excel(source, header=None, keep_default_na=False))
+            if start == b"PAR1" or has_suffix(path, ".parquet", ".pq"):
+                yield from _parquet(source)
+            elif start == b"PK\3\4" or has_suffix(path, ".xlsx", ".xlsm"):
+                yield from _workbook(source, options)
             else:
-                yield from _delimited(source, separator)
-        except (ValueError, KeyError, csv.Error, zipfile.BadZipFile, pa.ArrowException) as error:
+                yield from _text(source, options)
+        except JaxnetError:
+            raise
+        except UnicodeError as error:
+            cause = "is not text, or its encoding needs naming with encoding= or --encoding"
+            raise FileError(f"{path} {cause} ({error}).") from None
+        except (*DAMAGE, zipfile.BadZipFile, zlib.error) as error:
             raise FileError(f"cannot read {path} as a table: {error}") from None
 
 
-def _delimited(source: Path, separator: str | None) -> Iterator[Block]:
-    with pa.input_stream(source) as stream:
-        head = stream.read(BLOCK_BYTES)
-    if len(head) == BLOCK_BYTES:  # Ends the sample between characters.
-        head = head[: (head.rfind(b"\n") + 1) // 2 * 2]
-    decoded = charset_normalizer.from_bytes(head, cp_isolation=ENCODINGS, threshold=1).best()
-    if decoded is None or "\0" in (sample := str(decoded)):
-        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252.")
-    lines = list(itertools.islice(filter(str.strip, io.StringIO(sample, None)), SAMPLE_LINES))
-    if not lines:
-        return
-    if separator is None:  # Titles stand in the first lines, so the later ones tell.
-        dialect = clevercsv.Sniffer().sniff("".join(lines[len(lines) // 4 :]), SEPARATORS)
-        separator = (dialect and dialect.delimiter) or ","
-    widths = [len(row) for row in csv.reader(lines, delimiter=separator)]
-    width = max(statistics.multimode(widths))
-    titles = widths.index(width)
+def _text(source: Path, options: Options) -> Iterator[pd.DataFrame]:
+    grid = delimited.read(source, options.separator, options.encoding, options.names)
+    for number, block in enumerate(header.tables(grid, options.header, options.names)):
+        # Semicolons are the habit of places that write a thousand as 1.000.
+        if grid.separator == ";" and not (number or options.decimal or numbers.decimal_mark(block)):
+            for _, values in block.head(header.SAMPLE_ROWS).reset_index(drop=True).items():
+                found = numbers.readings(values)
+                if found.are_ambiguous.any() and found.are_numbers.mean() > 0.5:
+                    cell = cells.first(values[found.are_ambiguous])
+                    raise DataError(f"{cell} may mark decimals or thousands. {numbers.ADVICE}")
+        yield block
 
-    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        is_title = any(row.text.strip() == line.strip() for line in lines[:titles])
-        is_short = 2 * row.actual_columns <= width + 1
-        return (
-            "skip" if (is_title and is_short) or not row.text.strip(f"{separator} \t") else "error"
-        )
 
-    names = list(map(str, range(width)))
-    for batch in pyarrow.csv.open_csv(
-        source,
-        pyarrow.csv.ReadOptions(
-            column_names=names, encoding=decoded.encoding, block_size=BLOCK_BYTES, use_threads=False
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ):
-        trimmed = pa.table(list(map(pyarrow.compute.utf8_trim_whitespace, batch.columns)), names)
-        yield Block(trimmed.to_pandas(types_mapper=lambda _: UNTYPED), separator)
+def _parquet(source: Path) -> Iterator[pd.DataFrame]:
+    import pyarrow.parquet
+
+    def exact(dtype: pa.DataType) -> Any:  # With gaps, integers would become floats.
+        return pd.ArrowDtype(dtype) if pa.types.is_integer(dtype) else None
+
+    for batch in pyarrow.parquet.ParquetFile(source).iter_batches(BLOCK_ROWS):
+        block = batch.to_pandas(types_mapper=exact)
+        is_counted = block.index.names == [None] and block.index.dtype.kind in "iu"
+        yield block.reset_index(drop=is_counted, allow_duplicates=True)
+
+
+def _workbook(source: Path, options: Options) -> Iterator[pd.DataFrame]:
+    import openpyxl
+
+    with source.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # They are of styles and the like.
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+            rows = list(_cells(_sheet(book.worksheets, options)))
+    columns = sorted({column for row in rows for column in row})
+    if len(rows) * len(columns) > MAX_CELLS:
+        raise DataError(f"it spans {len(rows) * len(columns):,} cells; the limit is {MAX_CELLS:,}.")
+    grid = header.Grid([[row.get(column) for column in columns] for row in rows], iter([]))
+    for block in header.tables(grid, options.header, options.names):
+        yield block.infer_objects()
+
+
+def _cells(sheet: Any) -> Iterator[dict[int, Any]]:
+    """The cells that hold something, by column. A run of empty rows counts as one."""
+    sheet.reset_dimensions()  # Or each row is padded out to the furthest cell of any.
+
+    def filled(row: tuple[Any, ...]) -> dict[int, Any]:
+        trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in row)
+        return {i: cell for i, cell in enumerate(trimmed) if cell is not None and cell != ""}
+
+    rows = map(filled, sheet.iter_rows(values_only=True))
+    for is_filled, run in itertools.groupby(rows, bool):
+        yield from run if is_filled else [{}]
+
+
+def _sheet(sheets: list[Any], options: Options) -> Any:
+    """The one asked for; or else the first visible one with the expected columns and much else."""
+    if (asked := options.sheet) is not None:
+        choices = {str(i): sheet for i, sheet in enumerate(sheets)}
+        choices |= {sheet.title: sheet for sheet in sheets if isinstance(asked, str)}
+        check_choice("sheet", str(asked), choices)
+        return choices[str(asked)]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    if len(visible) == 1:
+        return visible[0]
+    starts = {sheet: list(itertools.islice(_cells(sheet), 1000)) for sheet in visible}
+    expected = set(map(key, options.names))
+    sizes = {sheet: sum(len(row) for row in rows if len(row) > 1) for sheet, rows in starts.items()}
+    hits = {
+        sheet: max((len(expected & {*map(key, row.values())}) for row in rows[:30]), default=0)
+        for sheet, rows in starts.items()
+    }
+    likely = [sheet for sheet in visible if hits[sheet] == max(hits.values())]
+    chosen, *others = [s for s in likely if 4 * sizes[s] >= max(map(sizes.__getitem__, likely))]
+    if others:
+        warn(f"The sheet {chosen.title!r} is read. For {others[0].title!r}, use sheet= or --sheet.")
+    return chosen

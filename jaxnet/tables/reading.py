@@ -8,34 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.data.checks import check_order
 from jaxnet.data.labels import key
 from jaxnet.errors import DataError, DefError
-from jaxnet.tables import cells, files
-from jaxnet.tables.files import Block
+from jaxnet.tables import files, numbers
+from jaxnet.tables.header import MAX_COLUMNS
 
-SAMPLE_ROWS = 500
-MAX_COLUMNS = 20_000
+Named = tuple[pd.Series, str | None]
+"""One value for each row; and the name of their column, if they are one."""
 
 
-def read(
-    source: Any,
-    *,
-    header: bool | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    names: Collection[str] = (),
-) -> pd.DataFrame:
-    """A table, with the cells of a text file still as text. Empty rows of a file are left out.
-
-    Args:
-        source: A DataFrame, an array, a list of rows or of dicts, or the path of a CSV, TSV,
-            gzip, Parquet or xlsx file.
-        header: Whether a file's first row names its columns. Without names, they count from 0.
-        separator: The character between a file's cells.
-        decimal: The decimal mark, "." or ",". Like the last two, it is found unless given.
-        names: Column names to expect, which help to tell a header from data.
-    """
-    parts = list(chunks(source, header=header, separator=separator, decimal=decimal, names=names))
+def read(source: Any, **options: Any) -> pd.DataFrame:
+    """A whole table. The `options` are those of `chunks`."""
+    parts = list(chunks(source, **options))
     return parts[0] if len(parts) == 1 else pd.concat(parts)
 
 
@@ -45,31 +30,50 @@ def chunks(
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
     names: Collection[str] = (),
 ) -> Iterator[pd.DataFrame]:
-    """`read`, a few megabytes at a time."""
+    """A table a few megabytes at a time, with the cells of a text file still as text.
+
+    Empty rows of a file are left out. What is not given is found.
+
+    Args:
+        source: A DataFrame, an array, a list of rows or of dicts, or the path of a CSV, TSV,
+            gzip, Parquet or xlsx file.
+        header: Whether a file's first row names its columns. Without names, they count from 0.
+        separator: The character between a file's cells.
+        decimal: The decimal mark, "." or ",". Numbers such as 1,234 are rewritten to show it.
+        encoding: That of a text file, by any name that Python knows, such as "gbk".
+        sheet: A workbook's sheet, by its name or its number from 0.
+        names: Column names to expect, which help to find the sheet and the header.
+    """
     if decimal not in (None, ".", ",") or len(separator or ",") != 1:
         raise DefError("decimal must be '.' or ',', and separator must be one character.")
-    is_file = isinstance(source, str | os.PathLike)
-    parts = files.blocks(source, separator) if is_file else iter([Block(_in_memory(source))])
-    if is_file and not files.has_names(source):
-        parts = _below_header(parts, header, {key(name) for name in names})
-    done = 0
-    for part, between in (block for block in parts if len(block.cells)):
+    is_file, done = isinstance(source, str | os.PathLike), 0
+    options = files.Options(header, separator, decimal, encoding, sheet, names)
+    for part in files.blocks(source, options) if is_file else [_in_memory(source, names)]:
         if part.shape[1] > MAX_COLUMNS:
             raise DataError(f"there are {part.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
         part = part.set_axis(_unique(part.columns), axis=1)
         if is_file or not (isinstance(part.index, pd.RangeIndex) and part.index.step == 1):
             part.index = pd.RangeIndex(done, done + len(part))
-        if decimal:
-            part = part.assign(**{k: cells.spelled_out(part[k], decimal) for k in _texts(part)})
-        # Semicolons are the habit of places that write a thousand as 1.000.
-        if between == ";" and not (decimal or done or decimal_mark(part)):
-            cells.numbers(_as_one_column(part.head(SAMPLE_ROWS)), cells.DOUBTFUL)
+        for name in part.columns if decimal else ():
+            part[name] = numbers.spelled_out(part[name], str(decimal))
         done += len(part)
-        yield part
+        if len(part):
+            yield part
     if not done:
         raise DataError(f"{source if is_file else 'the table'} has no rows of data.")
+
+
+def with_series(source: Any, wanted: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, Named]]:
+    """A table, and each of `wanted` that is not None: a column's name, or a value for each row."""
+    table = read(source, names=[given for given in wanted.values() if isinstance(given, str)])
+    check_order(source, *wanted.values())
+    if wanted["the target"] is None:
+        raise DataError("y is None, but must name the column to predict or hold the targets.")
+    return table, {what: series(table, v, what) for what, v in wanted.items() if v is not None}
 
 
 def is_unnamed(table: pd.DataFrame) -> bool:
@@ -95,8 +99,7 @@ def column_named(table: pd.DataFrame, name: str | int) -> str:
     raise DataError(f"there is no column {name!r}. The table has {has}.")
 
 
-def series(table: pd.DataFrame, given: Any, what: str) -> tuple[pd.Series, str | None]:
-    """One value for each row; and the column's name, if `given` names one."""
+def series(table: pd.DataFrame, given: Any, what: str) -> Named:
     if isinstance(given, str | int | np.integer):
         name = column_named(table, str(given))
         return table[name], name
@@ -115,11 +118,12 @@ def _loose(name: str) -> str:
     return key(name.replace("_", " ")).casefold()
 
 
-def _in_memory(source: Any) -> pd.DataFrame:
+def _in_memory(source: Any, names: Collection[str]) -> pd.DataFrame:
     if isinstance(source, pd.DataFrame):
-        return source
-    if hasattr(source, "toarray"):
-        raise DataError("the table is sparse. Pass table.toarray().")
+        levels = [name for name in source.index.names if name in names and name not in source]
+        return source.reset_index(levels) if levels else source
+    if hasattr(source, "toarray") and source.shape[1] <= MAX_COLUMNS:
+        source = source.toarray()
     if hasattr(source, "to_pandas"):  # Polars and Arrow.
         return pd.DataFrame(source.to_pandas())
     if isinstance(source, pd.Series):
@@ -148,67 +152,3 @@ def _unique(columns: pd.Index) -> list[str]:
             name = f"{base} ({seen[base] + 1})"
         names[name] = None
     return list(names)
-
-
-def _as_one_column(table: pd.DataFrame) -> pd.Series:
-    return cells.text(pd.Series(table.to_numpy(object).ravel(), table.index.repeat(table.shape[1])))
-
-
-def _texts(table: pd.DataFrame) -> list[str]:
-    return [str(name) for name, dtype in table.dtypes.items() if dtype.kind in "OU"]
-
-
-def decimal_mark(table: pd.DataFrame) -> str | None:
-    """The one that the table's first rows show, if they do."""
-    texts = table.head(SAMPLE_ROWS)[_texts(table)]
-    return cells.decimal_mark(_as_one_column(texts)) if texts.size else None
-
-
-def _below_header(
-    parts: Iterator[Block], header: bool | None, expected: set[str]
-) -> Iterator[Block]:
-    """Drops empty rows and titles, and names the columns."""
-    columns = None
-    for part, separator in parts:
-        filled = np.array([_is_filled(values) for _, values in part.items()], bool, ndmin=2).T
-        counts = filled.sum(axis=1)
-        if not counts.all():
-            part, counts = part[counts > 0], counts[counts > 0]
-        if columns is None and len(part):
-            # A title fills far fewer cells than the header below it.
-            top = int(np.argmax(2 * counts > counts[:SAMPLE_ROWS].max()))
-            if header is not False and _is_header(part.iloc[top:], expected):
-                part, header = part.iloc[top:], True
-            elif header is None:
-                header = bool(top) and _is_header(part, expected)
-            columns = part.iloc[0].fillna("") if header else range(part.shape[1])
-            part = part.iloc[int(header) :]
-        if columns is not None:
-            yield Block(part.set_axis(list(columns), axis=1), separator)
-
-
-def _is_filled(values: pd.Series) -> np.ndarray:
-    if values.dtype != cells.UNTYPED:  # Those of a text file are trimmed already.
-        values = values.astype("string").str.strip()
-    return (values != "").to_numpy(bool, na_value=False)
-
-
-def _is_header(part: pd.DataFrame, expected: set[str]) -> bool:
-    """Whether the first row is unlike the rest: words above numbers, or words that never recur."""
-    sample = part.iloc[:SAMPLE_ROWS, :200]
-    flat = _as_one_column(sample)
-    known = flat.notna().to_numpy().reshape(sample.shape)
-    typed = (cells.look_like_numbers(flat) | cells.look_like_dates(flat)).reshape(sample.shape)
-    votes = 0.0
-    for i in map(int, np.flatnonzero(known[0])):
-        is_typed = typed[1:, i].sum() > 0.9 * known[1:, i].sum()
-        first, *rest = map(key, [sample.iat[0, i]] if is_typed else sample.iloc[known[:, i], i])
-        if not typed[0, i] and first in expected and first not in rest:
-            return True
-        if is_typed:  # Names can be numbers too, such as years.
-            votes += -0.01 if typed[0, i] else 1
-        elif first in rest:
-            votes -= 1
-        elif len(set(rest)) < len(rest) / 4:  # A sorted file may hold the value further down.
-            votes += -1 if (part.iloc[1:, i] == part.iloc[0, i]).any() else 0.5
-    return votes > 0 or [key(cell) for cell in part.iloc[0]] == list(map(str, range(part.shape[1])))

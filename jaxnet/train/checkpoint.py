@@ -15,6 +15,7 @@ from jaxnet.errors import DefError, FileError, carry
 from jaxnet.model import History, Model, saving
 from jaxnet.net import Params, State
 from jaxnet.train.chunks import Totals
+from jaxnet.train.identity import describe, is_same
 from jaxnet.train.pure import TrainState
 
 FIRST_SAVE_SECONDS = 1.0
@@ -47,29 +48,35 @@ class Run(NamedTuple):
 class Checkpoint:
     """A model file that also holds the rest of a run. Only the leading process writes it."""
 
-    def __init__(self, path: storage.FilePath, identity: dict[str, Any], is_leader: bool) -> None:
-        self.path, self.identity, self.is_leader = path, identity, is_leader
+    def __init__(self, path: storage.FilePath, is_leader: bool) -> None:
+        self.path, self.is_leader = path, is_leader
         self.due, self.terminated = math.inf, False
+        self.identity: dict[str, Any] = {}
+        self.saved = saving.read(path) if Path(path).expanduser().exists() else None
+        if self.saved and "run" not in self.saved[0]:
+            raise FileError(f"{path} exists and is no checkpoint. Choose another path.")
+        # Such a run keeps the way that it held rows out.
+        self.is_format_1 = bool(self.saved and self.saved[0]["run"].get("is_format_1"))
         if is_leader:
             saving.check_suffix(path)
             storage.check_writable(path)
             storage.remove_leftovers(path)
 
-    def resume(self, fresh: Run, epochs: int) -> Run:
-        """The saved run, if there is one. Raises `DefError` if it is not this one."""
-        if not Path(self.path).expanduser().exists():
+    def resume(self, identity: dict[str, Any], fresh: Run, epochs: int) -> Run:
+        """The saved run, if there is one. Raises `DefError` if it has another `identity`."""
+        self.identity = identity
+        if not self.saved:
             return fresh
-        description, arrays = saving.read(self.path)
-        if "run" not in description:
-            raise FileError(f"{self.path} exists and is no checkpoint. Choose another path.")
+        (description, arrays), self.saved = self.saved, None
         with storage.damage_errors(self.path):
             saved, model = description["run"], Model.from_saved(description, arrays)
             theirs = dict(saved["identity"])
-        for name, now in self.identity.items():
-            if theirs.get(name) != now:
+        for name, now in identity.items():
+            if not is_same(theirs.get(name), now):
+                change = f"was {describe(theirs.get(name))}, and now it is {describe(now)}"
                 raise DefError(
-                    f"{self.path} is from another run: its {name} was {theirs.get(name)}, and now "
-                    f"it is {now}. To resume, repeat the first call; or else choose another path."
+                    f"{self.path} is from another run: its {name} {change}. To resume, repeat the "
+                    "first call; or else choose another path."
                 )
         with storage.damage_errors(self.path):
             best = (model.params, model.state) if saved["has_best"] else None
@@ -88,7 +95,7 @@ class Checkpoint:
         start = time.perf_counter()
         description, arrays = (so_far := model()).to_saved()
         place = {"done": run.done, "totals": run.totals, "has_best": run.best is not None}
-        description["run"] = {"identity": self.identity, **place}
+        description["run"] = {"identity": self.identity, "is_format_1": self.is_format_1, **place}
         arrays |= saving.flattened(run.current, "run/current")
         try:
             saving.write(self.path, Model.kind, (description, arrays))

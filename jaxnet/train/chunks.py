@@ -1,10 +1,12 @@
 """Many steps in each compiled call, in chunks short enough to interrupt."""
 
 import bisect
+import functools
 import itertools
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax
@@ -17,6 +19,7 @@ from jaxnet.data import Batches, Inputs, Rows, Scaling, Task, read
 from jaxnet.layers import Arrays, Targets
 from jaxnet.net import Net, Params, State
 from jaxnet.train.devices import Devices, on_every_device
+from jaxnet.train.own_loss import OwnLoss
 from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
 
 CHUNK_SECONDS = 0.7
@@ -60,8 +63,8 @@ def _score_rows(
     return {"loss": example_losses(net, settings, logits, y)} | net.loss_layer.figures(logits, y)
 
 
-run_chunk, _run_small = Compiled(_run_chunk), Compiled(_run_chunk, "small")
-_score = Compiled(_score_rows)
+run_chunk, _run_small = (Compiled(_run_chunk, use, static=2) for use in ("usual", "small"))
+_score = Compiled(_score_rows, static=2)
 
 
 class Diverged(Exception):
@@ -75,7 +78,9 @@ class Runner:
         self, net: Net, settings: Settings, inputs: Inputs, task: Task, devices: Devices
     ) -> None:
         self.net, self.inputs, self.task, self.devices = net, inputs, task, devices
-        self.settings, self.scale = devices.put((settings, inputs.scaling))
+        self.settings: Settings = devices.put(settings)
+        self.scale = devices.put(inputs.scaling)
+        self.own_loss = settings.loss and OwnLoss.of(settings.loss, task)
         self.chunk_steps = 1
         self._ahead: Iterator[tuple[Batches, np.ndarray]] | None = None
         is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
@@ -93,29 +98,33 @@ class Runner:
         following, self._ahead = next(chunks, None), None
         while following:
             (batches, weights), started = following, time.perf_counter()
-            outcome = self._take(current, batches, count := len(weights))
+            count, rows = len(weights), (weights > 0).sum(axis=1)
+            take_steps = functools.partial(self._take, self._settings(rows[0]), current, batches)
+            outcome = take_steps(count)
             following = next(chunks, None)  # The device is busy meanwhile.
             if read_ahead and not following:
                 chunks = self._chunks(data, size, number + 1, 0)
                 self._ahead = itertools.chain([next(chunks)], chunks)
             if not outcome.finite:
-                raise Diverged(self._last_finite(current, batches, count))
+                raise Diverged(_last_finite(take_steps, count))
             wanted = max(1, CHUNK_SECONDS * count / (time.perf_counter() - started))
             steps = int(min(wanted, len(batches.weights)))
             self.chunk_steps = int(self.devices.of_all(steps).min())
-            current, rows = outcome.current, (weights > 0).sum(axis=1)
+            current = outcome.current
             record = {name: np.asarray(a, float)[:count] for name, a in outcome.record.items()}
             record |= {"weight": weights.sum(axis=1).astype(float), "loss": record["loss"] * rows}
             yield current, int(rows.sum()), record
 
-    def score(self, data: Rows, params: Params, state: State) -> Totals:
-        """The totals over `data`, in prediction mode."""
-        size, totals = min(256, self.net.block_rows), Counter[str]()
-        own = self.net, *self.devices.local((self.settings, self.scale)), params, state
+    def score(self, data: Rows, batch_size: int, params: Params, state: State) -> Totals:
+        """The totals over `data`, in prediction mode. A user's loss gets batches as in training."""
+        size = batch_size if self.own_loss else min(256, self.net.block_rows)
+        totals = Counter[str]()
         for part in read(data, lambda: size):
+            own = self.devices.local((self._settings(part.count), self.scale))
+            score = functools.partial(_score, self.net, *own, params, state)
             x, y, weights = take((self.inputs.crop(part.x), part.y, part.weights), part.rows)
             batch = self.inputs.cast(x), self.task.cast(y)
-            scores = on_padded(lambda *batch: _score(*own, *batch), size, *batch)
+            scores = on_padded(score, size, *batch)
             totals.update({"weight": weights.sum()} | {k: weights @ a for k, a in scores.items()})
         return dict(totals)
 
@@ -125,24 +134,32 @@ class Runner:
         """Batches on the devices, and the row weights of the steps that they hold."""
         shape = data.sample.capacity(size), size + -size % self.devices.count
         for part in read(data, lambda: self.chunk_steps * size, epoch, done):
-            batches = part.batches(self.inputs, self.task, size, shape)
-            yield self.devices.put(batches, None, "rows"), batches.weights[: -(-part.count // size)]
+            # A user's loss is compiled for its number of rows, so a short batch goes by itself.
+            whole = part.count - part.count % size if self.own_loss else 0
+            for rows in filter(len, np.split(part.rows, [whole])):
+                batches = part.only(rows).batches(self.inputs, self.task, size, shape)
+                weights = batches.weights[: -(-len(rows) // size)]
+                yield self.devices.put(batches, None, "rows"), weights
 
-    def _take(self, current: TrainState, batches: Batches, count: int) -> Outcome:
+    def _settings(self, rows: int) -> Settings:
+        """Those for batches with so many real `rows`."""
+        loss = self.own_loss
+        return replace(self.settings, loss=loss.on(int(rows))) if loss else self.settings
+
+    def _take(
+        self, settings: Settings, current: TrainState, batches: Batches, count: int
+    ) -> Outcome:
         with self.devices.active():
-            fixed = self.net, self.settings, self.scale
-            outcome: Outcome = self._run_chunk(*fixed, current, batches, np.int32(count))
+            outcome: Outcome = self._run_chunk(
+                self.net, settings, self.scale, current, batches, np.int32(count)
+            )
         return outcome
 
-    def _last_finite(self, current: TrainState, batches: Batches, count: int) -> TrainState:
-        """Replays shorter parts of a chunk that failed, to find its last good step."""
 
-        def fails(steps: int) -> bool:
-            return not self._take(current, batches, steps).finite
-
-        return self._take(
-            current, batches, bisect.bisect(range(1, count), False, key=fails)
-        ).current
+def _last_finite(take_steps: Callable[[int], Outcome], count: int) -> TrainState:
+    """Replays shorter parts of a chunk that failed, to find its last good step."""
+    good = bisect.bisect(range(1, count), False, key=lambda steps: not take_steps(steps).finite)
+    return take_steps(good).current
 
 
 def means(totals: Totals) -> dict[str, float]:

@@ -38,7 +38,7 @@ class Devices:
         sharding = NamedSharding(self.mesh, PartitionSpec(*split))
 
         def spread(array: Any) -> jax.Array:
-            whole = np.asarray(array)
+            whole = array if isinstance(array, jax.Array) else np.asarray(array)
             return jax.make_array_from_callback(whole.shape, sharding, lambda part: whole[part])
 
         return jax.tree.map(spread, tree)

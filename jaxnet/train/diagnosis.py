@@ -30,7 +30,7 @@ def warn_if_no_better(runner: Runner, run: Run, train: Dataset, batch_size: int)
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
     arrays = run.best or runner.devices.local(run.current[:2])
-    ours = means(runner.score(train.only(rows), *arrays))["loss"]
+    ours = means(runner.score(train.only(rows), batch_size, *arrays))["loss"]
     if ours < MARGIN * baseline:
         return
 

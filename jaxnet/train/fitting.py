@@ -1,5 +1,6 @@
 """`fit`: a net and data in, a model and its history out."""
 
+import inspect
 import json
 import zlib
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from jax.sharding import Mesh
 
 from jaxnet.data import Dataset, Label, Rows, task_of
 from jaxnet.data.prepare import Preparation
+from jaxnet.data.splits import Rule
 from jaxnet.data.task import ClassWeight
 from jaxnet.errors import DefError, check_choice, check_int, check_seed
 from jaxnet.model import History, Model
@@ -26,11 +28,13 @@ from jaxnet.train.options import (
     is_full_batch,
     make_settings,
     net_of,
+    traced_errors,
 )
 from jaxnet.train.progress import progress_bar
 from jaxnet.train.pure import LossFunction
 
 
+@traced_errors()
 def fit(
     net_or_model: Net | Model,
     x: Any,
@@ -68,7 +72,8 @@ def fit(
         batch_size: The rows in each step: 32, or all for rprop and lbfgs. The last step of an
             epoch takes what is left.
         epochs: The most passes over the data: 10, or 200 for rprop and lbfgs.
-        validation: A fraction of the rows to hold out, evenly from each class; or ``(x, y)``, or
+        validation: A fraction of the rows to hold out, evenly from each class, or the last
+            ones without `shuffle`; or ``(x, y)``, or
             ``(x, y, sample_weight)``; or a source of batches.
         patience: Stops after this many epochs without a lower validation loss. However the run
             ends, the model has the best epoch's weights.
@@ -93,7 +98,7 @@ def fit(
             from here, it carries the `model` and the `history` so far.
     """
     for name in options:
-        check_choice("option", name, [*RANGES, *(fit.__kwdefaults__ or {})])
+        check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
     epochs = (200 if is_full_batch(method) else 10) if epochs is None else epochs
     check_int("epochs", epochs)
     check_int("batch_size", 1 if batch_size is None else batch_size)
@@ -106,27 +111,28 @@ def fit(
     old = net_or_model if isinstance(net_or_model, Model) else None
     task = old.task if old else task_of(net.loss_layer)
     task = task if classes is None else task.named(classes)
+    saver = None if checkpoint is None else Checkpoint(checkpoint, devices.is_leader)
+    rule: Rule = "rows" if saver and saver.is_format_1 else "groups" if shuffle else "last"
     how = Preparation(
-        validation, class_weight, standardize, settings.augment, bool(loss), shuffle, seed
+        validation, class_weight, standardize, settings.augment, loss, shuffle, seed, rule
     )
-    inputs, task, train, held = how.run(
-        net.in_shape, old.inputs if old else None, task, x, y, sample_weight
-    )
+    data = how.run(net, old.inputs if old else None, task, x, y, sample_weight)
+    inputs, task, train, held = data
     if patience is not None and held is None:
         raise DefError("patience watches the validation loss. Pass validation, such as 0.1.")
     batch_size = _batch_size(batch_size, method, train)
     check_batch_size(net, batch_size)
 
-    run, saver = Run(first_state(net_or_model, settings, seed), {}), None
-    if checkpoint is not None or devices.spans_processes:
+    run = Run(first_state(net_or_model, settings, seed), {})
+    if saver or devices.spans_processes:
         others: dict[str, Any] = {"seed": seed, "shuffle": shuffle, "standardize": standardize}
         others |= {"batch_size": batch_size, "patience": patience}
-        same = identity(net, old, settings, train, held, others)
-        if checkpoint is not None:
-            saver = Checkpoint(checkpoint, same, devices.is_leader)
-            run = saver.resume(run, epochs)
+        same = identity(net, old, settings, data, others)
+        if loss and task.standard:
+            same["loss's view of the targets"] = "as given"
+        run = saver.resume(same, run, epochs) if saver else run
         if devices.spans_processes:
-            _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current)})
+            _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current[:2])})
     runner = Runner(net, settings, inputs, task, devices)
     run = run._replace(current=devices.put(run.current))
     loop = Loop(runner, run, train, held, batch_size, epochs, patience, callback, saver)

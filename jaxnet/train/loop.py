@@ -5,11 +5,10 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from jaxnet.data import Dataset, Rows
-from jaxnet.errors import DefError, DivergenceError, carry
+from jaxnet.errors import DivergenceError, carry
 from jaxnet.model import History, Model
 from jaxnet.net import Params, State
 from jaxnet.train.checkpoint import Checkpoint, Run
@@ -58,11 +57,6 @@ class Loop:
                 raise DivergenceError(
                     int(self.run.current.step) + 1, model, model.history
                 ) from None
-            except jax.errors.JAXTypeError as error:
-                raise DefError(
-                    "a loss, a schedule, a layer or an augmenting function is compiled, so it must "
-                    "use jax.numpy in place of NumPy, and jnp.where in place of if."
-                ) from error
             except (Exception, KeyboardInterrupt) as error:  # Such as a loader's or a callback's.
                 if self.run.epochs or self.run.done or not isinstance(error, Exception):
                     carry(error, self.model())
@@ -92,7 +86,7 @@ class Loop:
     def _close_epoch(self, report: Report) -> None:
         run, figures = self.run, means(self.run.totals)
         if self.held:
-            scores = means(self.runner.score(self.held, *self._arrays()))
+            scores = means(self.runner.score(self.held, self.batch_size, *self._arrays()))
             figures |= {f"val_{name}": value for name, value in scores.items()}
             report(run.epochs + 1, run.done, figures)
         history = {name: [*run.history.get(name, []), value] for name, value in figures.items()}

@@ -15,7 +15,7 @@ from jaxnet.net import Net
 from jaxnet.net.forward import Params, State
 from jaxnet.train.pure import TrainState, all_finite, penalties, trainable, update
 
-_brief = functools.partial(Compiled, use="brief")
+_brief = functools.partial(Compiled, use="brief", static=2)
 
 
 SMALL = 2**14

@@ -2,21 +2,23 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
-from jaxnet.backend import Compiled
+from jaxnet.backend import Compiled, check_process
 from jaxnet.data.augment import Augment
 from jaxnet.errors import DefError, check_choice, check_number, check_seed
 from jaxnet.layers import BatchNorm
 from jaxnet.model import Model
 from jaxnet.net import Net
-from jaxnet.optim import METHODS, Rprop
-from jaxnet.train.pure import LossFunction, Settings, TrainState, init, trainable
+from jaxnet.optim import METHODS, Method, Rprop
+from jaxnet.train.pure import LossFunction, Settings, TrainState, init, trainable, update
 
 RANGES = {
     "learning_rate": (0.0, float("inf")),
@@ -98,6 +100,10 @@ def net_of(start: Net | Model) -> Net:
     net = start.net if isinstance(start, Model) else start
     if not trainable(net, net.param_shapes):
         raise DefError("there is nothing to train: the net has no params, or all are frozen.")
+    if not net.codes and any(getattr(layer, "levels", None) for layer in net.layers):
+        raise DefError(
+            "a columns layer with levels must take the input itself, or its codes change."
+        )
     return net
 
 
@@ -115,10 +121,12 @@ def check_batch_size(net: Net, batch_size: int) -> None:
 def first_state(start: Net | Model, settings: Settings, seed: int) -> TrainState:
     """Leaves a given model as it is, and takes its arrays in JAX's present float type."""
     check_seed(seed)
+    check_process()
     arrays: tuple[Any, ...] = ()
     if isinstance(start, Model):
         copy = Model(start.net, start.params, start.state)
         arrays = (copy.params, copy.state)
+    check_optimizer(net_of(start), settings)
     current: TrainState = _start(net_of(start), settings, np.uint32(seed), *arrays)
     return current
 
@@ -128,4 +136,39 @@ def _init(net: Net, settings: Settings, seed: Any, *arrays: Any) -> TrainState:
     return init(net, settings, jax.random.key_data(jax.random.key(seed)), *arrays)
 
 
-_start = Compiled(_init, "once")
+_start = Compiled(_init, "once", static=2)
+
+
+@contextmanager
+def traced_errors() -> Iterator[None]:
+    """Explains the commonest mistake in users' functions."""
+    try:
+        yield
+    except jax.errors.JAXTypeError as error:
+        raise DefError(
+            "a loss, a schedule, a layer or an augmenting function is compiled, so it must "
+            "use jax.numpy in place of NumPy, and jnp.where in place of if."
+        ) from error
+
+
+def check_optimizer(net: Net, settings: Settings) -> None:
+    """Refuses one of Optax's that needs more than params, gradients and the loss."""
+
+    def first_update(params: Any) -> Any:
+        start = init(net, settings, jax.random.key(0), params)
+        extras = {"value": np.float32(1), "value_fn": lambda params: np.float32(1)}
+        return update(net, settings, start, trainable(net, params), jnp.ones(()), **extras)[1]
+
+    if isinstance(settings.optimizer, Method):
+        return
+    name = settings.optimizer.init.__qualname__.partition(".")[0]
+    try:
+        state = jax.eval_shape(first_update, jax.eval_shape(net.init, jax.random.key(0)))
+    except jax.errors.JAXTypeError:
+        raise
+    except Exception as error:
+        raise DefError(f"Optax's {name} needs a loop of your own: {error}") from error
+    if "ScheduleFreeState" in str(jax.tree.structure(state)):
+        raise DefError(
+            "Optax's schedule_free predicts with other params than it trains. Use your own loop."
+        )

@@ -113,7 +113,8 @@ def step(
         x, y, weights, key = part
         params = current.params | params
         if settings.precision:
-            params, x = jax.tree.map(lambda a: a.astype(settings.precision), (params, x))
+            params = jax.tree.map(lambda a: a.astype(settings.precision), params)
+            x = x if net.codes else x.astype(settings.precision)
         logits, state = net.train_logits(params, current.state, x, key, weights > 0)
         logits = logits.astype(jnp.result_type(logits, weights))
         return (example_losses(net, settings, logits, y) * (weights / rows)).sum(), (logits, state)
@@ -142,17 +143,24 @@ def update(
     l1, l2 = settings.l1_decay / rows, settings.l2_decay / rows
     views, grads = _for_optimizer(settings, params), _for_optimizer(settings, grads)
     grads = add_decay(grads, views, trainable(net, net.decay_multipliers), l1, l2)
-    optimizer = settings.optimizer
-    if not isinstance(optimizer, Method):
-        optimizer = optax.with_extra_args_support(optimizer)
+    optimizer = with_extras(settings.optimizer)
     steps, opt_state = optimizer.update(grads, current.opt_state, views, grad=grads, **extras)
     moved = jax.tree.map(lambda p, step: (p + step.reshape(p.shape)).astype(p.dtype), params, steps)
     return current.params | moved, opt_state
 
 
+def with_extras(optimizer: Any) -> Any:
+    """An optimizer whose `update` takes, and may ignore, the loss and the like."""
+    return optimizer if isinstance(optimizer, Method) else optax.with_extra_args_support(optimizer)
+
+
 def example_losses(net: Net, settings: Settings, logits: Array, y: Targets) -> Array:
     """``(batch,)``: the user's loss if there is one, or else the net's."""
-    losses = (settings.loss or net.loss_layer.losses)(logits, y)
+    return checked_losses(settings.loss or net.loss_layer.losses, logits, y)
+
+
+def checked_losses(function: LossFunction, logits: Array, y: Targets) -> Array:
+    losses = function(logits, y)
     if jnp.shape(losses) not in ((len(logits),), (len(logits), 1)):
         raise DefError(
             f"loss must return one value for each example, shape ({len(logits)},), but returned "

@@ -203,5 +203,5 @@ class Trainer:
             if x.size not in (math.prod(shape), math.prod(whole)):
                 raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
             batch = x if x.shape == (1, *shape) else x[None]
-        inputs = inputs or Numbers.of(batch, shape, is_all=False)
+        inputs = inputs or Numbers.of(batch, self._net, is_all=False)
         return inputs, inputs.apply(inputs.check(batch)).copy()

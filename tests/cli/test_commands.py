@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 import warnings
@@ -11,7 +12,8 @@ from PIL import Image
 
 import jaxnet
 from jaxnet import cli
-from tests.support.nets import CLASSIFIER, assert_close, blobs, random_model
+from jaxnet.data import Classes
+from tests.support.nets import CLASSIFIER, assert_close, blobs, random_model, random_params
 from tests.support.tables import shop
 
 
@@ -120,3 +122,11 @@ def test_a_folder_of_pictures_trains_and_a_test_folder_is_matched_by_name(run, t
     assert run("train train -o m.jaxnet")[0] == run("report m.jaxnet test -o r.html")[0] == 0
     assert json.loads(run("evaluate m.jaxnet test --json")[1])["accuracy"] == 1
     assert run("predict m.jaxnet test/RED/3.png")[1] == "file,prediction\ntest/RED/3.png,red\n"
+
+
+def test_a_console_that_lacks_a_labels_letters_still_shows_the_summary(tmp_path):
+    task = Classes(CLASSIFIER.loss_layer, ("合格", "b", "c"))
+    jaxnet.Model(CLASSIFIER, random_params(CLASSIFIER), task=task).save(tmp_path / "m")
+    command = [sys.executable, "-m", "jaxnet", "summary", tmp_path / "m"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"'\u5408\u683c', 'b'" in printed

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from jaxnet import Net, fit
-from jaxnet.errors import DataError, JaxnetWarning
+from jaxnet.errors import DataError
 from tests.support.nets import (
     CLASSIFIER,
     CONVNET,
@@ -104,13 +105,11 @@ def test_int64_goes_straight_to_float32():
     assert model.predict(x) == model.predict(x.astype(float)) != model.predict([[1]])
 
 
-def test_timestamps_get_a_warning_and_standardizing_keeps_their_differences():
+def test_timestamps_are_refused_and_standardizing_keeps_their_differences():
     x, y = line()
     x[:, 0] += 1.7e9
-    with pytest.warns(JaxnetWarning) as caught:
+    with pytest.raises(DataError, match="column 0 of x .* float32 would merge"):
         fit(REGRESSOR, x, y)
-    assert "Column 0 of x" in str(caught[0].message)
-    assert caught[0].filename == __file__
 
     model, _ = fit(REGRESSOR, x, y, standardize=True, learning_rate=0.02)
     assert model.evaluate(x, y)["r2"] > 0.95
@@ -136,3 +135,17 @@ def test_columns_are_matched_by_name():
     assert_same(model.predict_proba(table[list("dcab")].assign(e=1)), model.predict_proba(x))
     with pytest.raises(DataError, match=r"lacks the columns \['c'\]"):
         model.predict(table.rename(columns={"c": "z"}))
+
+
+def test_rows_in_different_orders_are_refused():
+    x, y = pd.DataFrame(X), pd.Series(Y)
+    with pytest.raises(DataError, match="same index in different orders"):
+        fit(CLASSIFIER, x[::-1], y)
+
+
+def test_a_sparse_matrix_trains_as_its_dense_form_does():
+    x, y = blobs()
+    x, options = x * (x > 0.5), {"standardize": True, "validation": 0.2, "learning_rate": 0.02}
+    model, _ = fit(CLASSIFIER, sparse.csr_array(x), y, **options)
+    assert_same(model.params, fit(CLASSIFIER, x, y, **options)[0].params)
+    assert_same(model.outputs(sparse.csc_matrix(x)), model.outputs(x))

@@ -99,3 +99,11 @@ def test_other_files_are_refused(tmp_path, text):
     (tmp_path / "net.json").write_text(text)
     with pytest.raises(FileError, match="net.json"):
         convnetjs.load(tmp_path / "net.json")
+
+
+def test_weights_may_have_the_extra_keys_of_an_old_browsers_typed_array(saved):
+    expected = convnetjs.load(saved).params
+    for vol in saved["layers"][1]["filters"]:
+        extras = {"length": 9, "byteOffset": 0, "buffer": {"byteLength": 72}}
+        vol["w"] = {str(i): value for i, value in enumerate(vol["w"])} | extras
+    assert_same(convnetjs.load(saved).params, expected)

@@ -84,6 +84,7 @@ def test_an_altered_description_with_a_true_checksum(tmp_path_factory, data):
 @given(st.floats(0, 0.999), st.integers(0, 255), st.sampled_from(["model", "model.json"]))
 def test_truncated_or_altered_bytes(tmp_path_factory, place, flips, name):
     path = tmp_path_factory.getbasetemp() / name
+    path.unlink(missing_ok=True)
     (MODEL.save if name == "model" else lambda path: jaxnet.convnetjs.save(MODEL, path))(path)
     content = bytearray(path.read_bytes())
     content[at := int(place * len(content))] ^= flips

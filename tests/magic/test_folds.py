@@ -44,7 +44,8 @@ def test_groups_stay_whole_and_are_no_input():
 def test_with_time_each_fold_is_judged_on_later_rows(as_text):
     table = shop()
     folds, _ = folds_of(table.astype(str) if as_text else table, time="day")
-    assert len(folds) == 5
+    *folds, last = folds
+    assert (len(folds), len(last.train), len(last.held)) == (5, 120, 0)
     assert all(table["day"][train].max() < table["day"][held].min() for train, held in folds)
 
 

@@ -3,14 +3,16 @@ from dataclasses import replace
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 import jaxnet
 from jaxnet import MagicNet
 from jaxnet.data import Classes, Values
-from jaxnet.errors import DefError
+from jaxnet.errors import DefError, JaxnetWarning
 from jaxnet.layers import Regression, Softmax
 from jaxnet.magic.host import BETA2
 from jaxnet.magic.judge import VALUE_METRICS, Judge
@@ -115,16 +117,18 @@ def test_each_metric_matches_scikit_learn(metric, theirs):
     chance, luck, weights = np.random.default_rng(0).random((3, 200))
     y, outputs = (luck < chance**2).astype(int), np.stack([1 - chance, chance])
     if metric in VALUE_METRICS:
-        ours = Judge(Values(Regression(1)), metric, y[:, None], weights).score(outputs[:1])
+        ours = Judge(Values(Regression(1)), metric, y[:, None], weights, weights).score(outputs[:1])
     else:
-        ours = Judge(Classes(Softmax(2)), metric, y, weights).score(outputs, outputs.argmax(0))
+        ours = Judge(Classes(Softmax(2)), metric, y, weights, weights).score(
+            outputs, outputs.argmax(0)
+        )
     assert ours == pytest.approx(theirs(y, outputs, sample_weight=weights))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "rmse"}, "unknown metric for classes"),
+        ({"metric": "rmse", "task": "classification"}, "unknown metric for classes"),
         ({"space": {"neuron": 3}}, "Did you mean 'neurons'"),
         ({"space": {"momentum": (0.9, 0.1)}}, "the lowest and the highest"),
         ({"time_limit": 0}, "time_limit must be above 0"),
@@ -134,3 +138,36 @@ def test_each_metric_matches_scikit_learn(metric, theirs):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(DefError, match=message):
         clone(MagicNet(**options)).fit(shop(), "verdict")
+
+
+def test_it_has_the_attributes_that_scikit_learn_expects(magic):
+    check_is_fitted(magic)
+    assert list(magic.feature_names_in_) == list(NEW.drop(columns="verdict"))
+    assert magic.n_features_in_ == 6
+
+
+def test_class_weights_change_the_model_and_not_what_its_estimate_means():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 2))
+    y = x.sum(axis=1) + rng.normal(size=6000) > 2.5
+    options = QUICK | {"class_weight": "balanced", "metric": "f1", "epochs": 10}
+    magic = MagicNet(**options).fit(x[:3000], y[:3000])
+    delivered = metrics.f1_score(y[3000:], magic.predict(x[3000:]))
+    assert magic.estimate_["score"] == pytest.approx(delivered, abs=0.08)
+    assert magic.predict_proba(x)[:, 1].mean() > 2 * y.mean()
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better")
+def test_with_time_the_newest_rows_are_learned_and_no_amount_is_negative():
+    x = np.random.default_rng(0).normal(size=400)
+    table = pd.DataFrame({"when": range(400), "x": x, "y": x.clip(0) + 5 * (np.arange(400) >= 385)})
+    magic = MagicNet(**QUICK | {"epochs": 200}).fit(table, "y", time="when")
+    assert magic.predict(table[-5:]).min() > 3
+    assert magic.predict(table).min() == 0
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better")
+def test_a_search_that_was_cut_short_says_so():
+    options = QUICK | {"time_limit": 0.01, "epochs": 10**5}
+    with pytest.warns(JaxnetWarning, match="time limit let no net"):
+        MagicNet(**options).fit(shop(), "verdict")

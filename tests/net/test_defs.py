@@ -13,6 +13,8 @@ from tests.support.nets import conv, fc, inputs, pool, softmax
     ("d", "message"),
     [
         ({"type": "cnov"}, r"defs\[1\].*unknown layer type 'cnov'. Did you mean 'conv'"),
+        ({"type": "Dense"}, "Did you mean 'fc'"),
+        ({"type": "max_pool"}, "Did you mean 'pool'"),
         (fc(3, "rleu"), r"defs\[1\].*unknown activation 'rleu'. Did you mean 'relu'"),
         (fc(3, activaton="relu"), r"defs\[1\].*unknown key 'activaton'. Did you mean 'activation'"),
         (fc(3, group_size=2), "unknown key 'group_size'"),

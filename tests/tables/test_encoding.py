@@ -1,7 +1,9 @@
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 
+import jaxnet
 from jaxnet import tables
 from jaxnet.errors import DataError, JaxnetWarning
 from jaxnet.tables import Encoding
@@ -17,7 +19,9 @@ def kinds(table, **options):
 
 def test_each_column_is_understood_and_can_be_overridden():
     table = shop().assign(empty=np.nan, remark=[f"remark {i}" for i in range(120)])
-    assert kinds(table, target="verdict") == {
+    with pytest.warns(JaxnetWarning, match="'remark' is ignored: free text"):
+        found = kinds(table, target="verdict")
+    assert found == {
         "id": "ignored",
         "price": "number",
         "verdict": "target",
@@ -28,7 +32,7 @@ def test_each_column_is_understood_and_can_be_overridden():
         "empty": "ignored",
         "remark": "ignored",
     }
-    assert kinds(table, kinds={"ID": "number"})["id"] == "number"
+    assert kinds(shop(), kinds={"ID": "number"})["id"] == "number"
 
 
 def test_a_stray_word_counts_as_missing_and_is_named():
@@ -71,6 +75,8 @@ def test_a_column_that_gives_the_target_away_is_named(target):
         ([10, 2, 10, 7] * 30, (2, 7, 10)),
         ([True, False] * 60, (False, True)),
         (["Yes", "no", "Yes", "YES "] * 30, ("Yes", "no")),
+        (["Co", "CO", "Fe"] * 40, ("CO", "Co", "Fe")),
+        (["042", "0042", "42"] * 40, ("0042", "042", "42")),
         (["a", "A"] * 60, ("A", "a")),
         (np.linspace(0, 1, 120), None),
     ],
@@ -109,12 +115,42 @@ def test_other_units_are_noticed():
 
 
 def test_labels_that_spell_a_missing_value_can_be_kept():
-    table = shop().assign(sign=["+", "-", "NA", "EU"] * 30)
+    table = shop().assign(sign=["up", "-", "NA", "down"] * 30)
     with pytest.warns(JaxnetWarning, match="row 1, with '-'"):
-        assert Examples.of(table, "sign").task.classes == ("+", "EU")
-    assert Examples.of(table, "sign", kinds={"sign": "category"}).task.classes == (
-        "+",
-        "-",
-        "EU",
-        "NA",
-    )
+        assert Examples.of(table, "sign").task.classes == ("down", "up")
+    kept = Examples.of(table, "sign", kinds={"sign": "category"}).task.classes
+    assert kept == ("-", "NA", "down", "up")
+
+
+@pytest.mark.parametrize(
+    ("y", "taken"), [([1, 2, 3, 4, 5] * 24, "classes"), ([0] * 90 + [1, 1, 2] * 10, "classes")]
+)
+def test_counts_and_ratings_get_a_word_on_how_they_were_taken(y, taken):
+    with pytest.warns(JaxnetWarning, match=f"taken as {taken}.*task='regression'"):
+        Examples.of(shop().drop(columns="id"), np.random.default_rng(0).permutation(y))
+
+
+def test_gaps_in_a_column_that_had_none_are_named():
+    encoding = Encoding.of(tables.read(shop()), "verdict")
+    with pytest.warns(JaxnetWarning, match="'town' had no gaps in training"):
+        encoding.check(shop(3).assign(town=["Oslo", None, "Oslo"]))
+
+
+@pytest.mark.parametrize("name", ["PassengerId", "Kundennummer", "row_no", ""])
+def test_an_id_is_known_whatever_its_name(name):
+    table = shop().rename(columns={"id": name})
+    assert Examples.of(table, "verdict").encoding.columns[0].kind == "ignored"
+
+
+def test_a_category_of_many_levels_is_learned_and_exported():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(600, size=9000)
+    table = pd.DataFrame({"shop": [f"s{code}" for code in codes], "y": rng.normal(size=600)[codes]})
+    model, _ = tables.fit([], table, "y", learning_rate=0.03, batch_size=256)
+    assert model.evaluate(table)["r2"] > 0.95
+
+    new = pd.DataFrame({"shop": ["s7", "nowhere"]})
+    session = onnxruntime.InferenceSession(jaxnet.onnx.to_onnx(model).SerializeToString())
+    with pytest.warns(JaxnetWarning, match="never saw"):
+        x, expected = jaxnet.onnx.table_inputs(model, new), model.outputs(new)
+    np.testing.assert_allclose(session.run(None, {"x": x})[0], expected, atol=1e-5)

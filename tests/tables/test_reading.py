@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from jaxnet import tables
 from jaxnet.errors import DataError, FileError, JaxnetError
-from jaxnet.tables import Encoding, cells, files
+from jaxnet.tables import Encoding, delimited, numbers
 from tests.support.tables import shop
 
 TABLE = shop()
@@ -60,7 +60,9 @@ def test_so_do_a_workbook_with_a_title_and_rows_in_memory(tmp_path):
 
 
 def test_a_file_is_read_in_chunks_that_keep_their_row_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(delimited, "SAMPLE_BYTES", 512)
+    monkeypatch.setattr("jaxnet.tables.header.SAMPLE_ROWS", 20)
     (tmp_path / "t.csv").write_bytes(SAVED["semicolons.csv"])
     parts = list(tables.chunks(tmp_path / "t.csv"))
     assert len(parts) > 3
@@ -96,20 +98,26 @@ def test_real_files_are_read_as_they_are(data, name, shape, first):
         (["1 234", "1e3", "NA", "\u22122"], [1234, 1000, np.nan, -2]),
         (["1,234", "1,234,567"], [1234, 1234567]),
         (["1.234", "2.500"], [1.234, 2.5]),
+        (["₹1,23,456.50", "₹ 7"], [123456.5, 7]),
+        (["2 kg", "3.5 kg", "250 g"], [2, 3.5, 0.25]),
+        (["2 years", "1 year", "3 years", "6 months"], [2, 1, 3, 0.5]),
+        (["950", "1.2k", "3M", "12-"], [950, 1200, 3e6, -12]),
+        (["6:00 AM", "12:00 am", "18:00", "1 days 12:00:00"], [0.25, 0, 0.75, 1.5]),
     ],
 )
 def test_numbers_are_understood_as_people_write_them(texts, values):
-    np.testing.assert_array_equal(cells.numbers(pd.Series(texts)), values)
+    table = pd.DataFrame({"a": texts})
+    np.testing.assert_allclose(numbers.Format.of(table["a"], table)[1], values)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a;b\n1,234;x\n2,345;y\n", "'1,234', in row 0, may mark decimals or thousands"),
-        ("a;b\n988;x\n1.039;y\n", "'1.039', in row 1, may mark decimals or thousands"),
+        ("a;b\n1,234;x\n2,345;y\n", "'1,234' in row 0 may mark decimals or thousands"),
+        ("a;b\n988;x\n1.039;y\n", "'1.039' in row 1 may mark decimals or thousands"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' in row 0 may put the day or the month"),
         ("a,b\n13/02/2024,1\n02/13/2024,2\n", "some dates put the day first"),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Expected 3 columns, got 2: 4,5"),
+        ("a,b,c\n1,2,3\n4,5,0,0\n6,7,8\n", "has 4 cells for 3 columns"),
         ("a,b\n" + "1,2\n" * 30 + "inf,3\n", "row 30 has inf"),
         ("", "no rows"),
         ("\0\1\2", "not text"),
@@ -136,7 +144,8 @@ def test_any_text_is_a_table_or_an_error_of_ours(tmp_path_factory, content):
 @pytest.mark.parametrize(
     ("trained_on", "new", "message"),
     [
-        (["5.000,5", "3,25", "800"], ["5.000"], "may mark decimals or thousands"),
+        (["5000,5", "3,25", "800"], ["5.000"], "may mark decimals or thousands"),
+        (["5,000.5", "3.25", "800"], ["5,000", "3,25"], "may mark decimals or thousands"),
         (
             ["13/01/2022", "02/03/2022"],
             ["01/11/2022", "02/13/2022"],

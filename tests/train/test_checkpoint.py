@@ -9,7 +9,6 @@ import pytest
 import jaxnet
 from jaxnet import Net, Trainer, fit
 from jaxnet.errors import DefError, FileError
-from jaxnet.train import identity
 from jaxnet.train.chunks import Runner
 from tests.support.nets import CLASSIFIER, assert_same, blobs, fc, inputs, random_model, softmax
 
@@ -82,11 +81,31 @@ def test_another_run_is_refused_by_its_difference(change, difference, tmp_path):
     assert (tmp_path / "run").read_bytes() == before
 
 
-def test_an_optax_optimizer_is_known_by_its_numbers(tmp_path):
-    for epochs in 2, 3:
-        fit(CLASSIFIER, X, Y, method=optax.sgd(0.1), epochs=epochs, checkpoint=tmp_path / "run")
-    with pytest.raises(DefError, match="its method was .*0.1.*0.2"):
-        fit(CLASSIFIER, X, Y, method=optax.sgd(0.2), checkpoint=tmp_path / "run")
+@pytest.mark.filterwarnings("ignore:The model is no better")
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("method", lambda n: optax.MultiSteps(optax.noisy_sgd(0.1, eta=0.01 * n, key=0), 2)),
+        ("method", lambda n: optax.adam(optax.piecewise_constant_schedule(0.1, {5000: 0.1 * n}))),
+        ("loss", lambda n: lambda z, y: (z[:, 0] + y if n == 1 else z[:, 0] - y) ** 2),
+        ("augment", lambda n: lambda key, x: x + 0.1 * n * jax.random.normal(key, x.shape)),
+    ],
+)
+def test_a_function_is_known_by_its_values(name, make, tmp_path):
+    for epochs in 1, 2:
+        resumed = fit(
+            CLASSIFIER, X, Y, epochs=epochs, checkpoint=tmp_path / "run", **{name: make(1)}
+        )
+    assert resumed[1] == fit(CLASSIFIER, X, Y, epochs=2, **{name: make(1)})[1]
+    with pytest.raises(DefError, match=f"its {name} was a function"):
+        fit(CLASSIFIER, X, Y, checkpoint=tmp_path / "run", **{name: make(2)})
+
+
+def test_a_source_is_known_by_its_rows(tmp_path):
+    options = {"checkpoint": tmp_path / "run", "learning_rate": 0.1}
+    fit(CLASSIFIER, [(X, Y)], **options)
+    with pytest.raises(DefError, match="its training data was"):
+        fit(CLASSIFIER, [(X, Y[::-1])], **options)
 
 
 def test_a_model_or_a_full_disk_never_costs_the_old_file(tmp_path, monkeypatch):
@@ -128,16 +147,3 @@ def test_bfloat16_computes_in_it_and_keeps_float32_weights():
     assert all("xbf16>" in line for line in text.splitlines() if "dot_general" in line)
     assert {a.dtype.name for a in jax.tree.leaves((model.params, model.state))} == {"float32"}
     assert model.evaluate(X, Y)["accuracy"] > 0.95
-
-
-def test_edited_functions_are_told_apart():
-    def loss_with(source, factor):
-        exec(
-            f"def loss(logits, y): return FACTOR * jnp.{source}(logits - y)",
-            scope := {"FACTOR": factor},
-        )
-        return scope["loss"]
-
-    functions = [loss_with("abs", 1), loss_with("abs", 9), loss_with("square", 1)]
-    functions += [optax.adam(0.1, 0.9, 0.5), optax.adam(0.1, 0.5, 0.9), loss_with("abs", 1)]
-    assert len({identity._describe("loss", function) for function in functions}) == 5

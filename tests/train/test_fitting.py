@@ -4,7 +4,7 @@ import pytest
 
 from jaxnet import Net, fit, optim
 from jaxnet.data import Dataset
-from jaxnet.data.prepare import hold_out
+from jaxnet.data.splits import hold_out
 from jaxnet.errors import DataError, DefError, DivergenceError, JaxnetWarning
 from jaxnet.train import chunks
 from tests.support.nets import (
@@ -185,8 +185,11 @@ def test_ctrl_c_carries_the_model_so_far():
 
 def test_a_fit_no_better_than_a_constant_says_why():
     x, y = line()
-    with pytest.warns(JaxnetWarning, match="no better than a constant.*inputs are unscaled"):
+    with pytest.warns(
+        JaxnetWarning, match="no better than a constant.*inputs are unscaled"
+    ) as said:
         fit(REGRESSOR, x * 1e3 + 1e5, y)
+    assert said[0].filename == __file__
     with pytest.warns(JaxnetWarning, match="targets are unscaled"):
         fit(REGRESSOR, x, y + 1000)
 
@@ -196,6 +199,10 @@ def test_a_fit_no_better_than_a_constant_says_why():
     [
         ({"method": "adamm"}, "Did you mean 'adam'"),
         ({"learning_rte": 0.1}, "Did you mean 'learning_rate'"),
+        ({"weight_decay": 0.1}, "adamw.*l2_decay is not that"),
+        ({"optimizer": "sgd"}, "Did you mean 'method'"),
+        ({"method": optax.lookahead(optax.sgd(0.1), 3, 0.5)}, "lookahead needs a loop of your own"),
+        ({"method": optax.contrib.schedule_free_adamw(0.1)}, "schedule_free"),
         ({"epoch": 3}, "Did you mean 'epochs'"),
         ({"method": optax.adam}, "an optimizer such as"),
         ({"method": optax.adam(0.1), "learning_rate": 0.2}, "would be ignored"),

@@ -105,6 +105,8 @@ def _params(node: Node, layer: Json) -> dict[str, np.ndarray]:
 def _values(vol: Any, size: int) -> np.ndarray:
     """A Vol's numbers. JavaScript writes a typed array as an object keyed by index."""
     w = _field(vol, "w")
+    if isinstance(w, Mapping):  # Old browsers added its length, its buffer and so on.
+        w = {index: value for index, value in w.items() if str(index).isdigit()}
     if not isinstance(w, Mapping | list) or len(w) != size:
         raise DataError(f"expected {size} weights in a Vol, got {w!r:.40}.")
     values = [w.get(str(i)) for i in range(size)] if isinstance(w, Mapping) else w

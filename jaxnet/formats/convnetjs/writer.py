@@ -55,6 +55,7 @@ def to_json(model: Model) -> Json:
 
 def save(model: Model, path: storage.FilePath) -> None:
     """Writes `to_json` to a file, atomically."""
+    storage.check_replaceable(path, None, b'"layer_type"')
     storage.write_atomically(path, json.dumps(to_json(model), separators=(",", ":")).encode())
 
 

@@ -48,6 +48,9 @@ class Value:
     def astype(self, dtype: Any, copy: bool = False) -> "Value":
         return self.graph("Cast", self, dtype=dtype, to=type_code(dtype))
 
+    def clip(self, lowest: float) -> "Value":
+        return self.graph("Max", self, lowest)
+
     def reshape(self, *shape: int) -> "Value":
         """Keeps the batch axis."""
         return self.graph("Reshape", self, [0, *shape])

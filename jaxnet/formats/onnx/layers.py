@@ -20,7 +20,7 @@ WINDOWS = {"conv": "Conv", "pool": "MaxPool", "avgpool": "AveragePool"}
 FIELDS = {
     *("out_sx", "out_sy", "out_depth", "num_neurons", "num_classes", "filters", "bias"),
     *("sx", "sy", "stride", "pad", "group_size", "scale", "slope", "eps", "k", "n", "alpha"),
-    *("beta", "embedded", "levels"),
+    *("beta", "embedded", "levels", "most_one_hot"),
     *("drop_prob", "momentum", "frequency", "label_smoothing", "delta", *TRAINING_FIELDS),
 }
 """The fields that are written here, and then those that only training needs."""
@@ -92,6 +92,11 @@ def _columns(layer: layers.Columns, numbers: int, p: Arrays, x: Value) -> Value:
         waves = phase * (g("Abs", phase) * -16.0 + 8.0)
         parts.append((waves @ p["mix"].T).reshape(count * len(p["mix"])))
     for i, levels in enumerate(layer.levels, start=numbers):
-        marks = g("Equal", g("Round", x[..., i : i + 1]), np.arange(float(levels)))
-        parts.append(marks.astype(np.float32))
+        code = g("Round", x[..., i : i + 1])
+        if (vectors := p.get(f"vectors{i}")) is None:
+            parts.append(g("Equal", code, np.arange(float(levels))).astype(np.float32))
+        else:  # Any other code finds one of the rows of zeros round the vectors.
+            row = (g("Clip", code, -1.0, float(levels)) + 1.0).astype(np.int64)
+            found = g("Gather", np.pad(vectors, [(1, 1), (0, 0)]), row, dtype=np.float32)
+            parts.append(found.reshape(vectors.shape[1]))
     return g.concat(parts)

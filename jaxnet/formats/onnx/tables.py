@@ -29,6 +29,8 @@ def describe(encoding: Encoding) -> list[dict[str, Any]]:
             inputs.append({"column": column.name, "holds": "code", "levels": column.levels})
         else:
             kinds = DATE_PARTS if column.kind.startswith("date") else [column.kind]
+            if column.kind == "vector":
+                kinds = [f"element {i}" for i in range(len(column.scales))]
             inputs += [{"column": column.name, "holds": kind} for kind in kinds]
     return inputs
 

@@ -48,6 +48,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
 
 def save(model: Any, path: storage.FilePath) -> None:
     """Writes `to_onnx` to a file, atomically."""
+    storage.check_replaceable(path, ".onnx", b"\x12\x06jaxnet")
     storage.write_atomically(path, to_onnx(model).SerializeToString())
 
 
