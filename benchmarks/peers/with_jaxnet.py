@@ -61,7 +61,7 @@ def export(work: Workload, folder: str) -> Job:
 def read_table(path: str) -> Job:
     def read() -> object:
         table = jaxnet.tables.read(path)
-        return [jaxnet.tables.cells.numbers(values) for _, values in table.items()]
+        return [jaxnet.tables.numbers.roughly(values) for _, values in table.items()]
 
     return read
 

@@ -38,8 +38,8 @@ def extract(cells: pd.Series, pattern: str) -> pd.DataFrame:
 
 
 def floats(cells: pd.Series) -> np.ndarray:
-    """Plain numerals as float64, with NaN for empty cells."""
-    return np.asarray(pa.array(cells.replace("", None)).cast(pa.float64()), float)
+    """Plain numerals as float64, with NaN for NA."""
+    return np.asarray(pa.array(cells).cast(pa.float64()), float)
 
 
 def sample(values: pd.Series, size: int = 2000) -> pd.Series:

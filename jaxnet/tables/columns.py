@@ -184,7 +184,7 @@ class Column:
 
         def place(spelling: str) -> int:
             name = categories.loose(spelling)
-            forms = (spelling, name, name.swapcase())
+            forms = (spelling, name, name.swapcase(), name.removesuffix("."))
             return next((self._places[form] for form in forms if form in self._places), -1)
 
         found = np.array(list(map(place, spellings)))[codes]

@@ -139,7 +139,8 @@ class Format:
 
     def _in_century(self, days: np.ndarray) -> np.ndarray:
         years, months = _years(days), _as_dates(days).astype("M8[M]")
-        moved = months + 12 * (self.first_year + (years - self.first_year) % 100 - years)
+        shift = self.first_year + (years - self.first_year) % 100 - years
+        moved = months + shift.astype("m8[Y]")
         return np.asarray(days + (moved.astype("M8[D]") - months.astype("M8[D]")).astype(int))
 
 

@@ -37,7 +37,7 @@ def read(
     found = chardet.detect(start, max_bytes=BLOCK_BYTES, include_encodings=ENCODINGS)["encoding"]
     file = io.TextIOWrapper(pa.input_stream(source), encoding or found or "utf-8")
     lines = file.readlines(SAMPLE_BYTES) + list(itertools.islice(file, 10))
-    if any("\0" in line for line in lines):
+    if sum(line.count("\0") for line in lines) > sum(map(len, lines)) / 1000:
         raise ValueError("it is not text. Tables are read from CSV, xlsx and Parquet files.")
     separator = separator or _separator([line.strip("\n") for line in lines if line.strip()], names)
     rows = _Rows(file, separator, lines)
@@ -67,8 +67,8 @@ def _separator(lines: list[str], names: Collection[str]) -> str:
 
 def _is_only_separator(lines: list[str], pattern: str) -> bool:
     """Whether spaces part the cells, and any commas or the like lie within numbers or quotes."""
-    found = [cell for line in lines for cell in re.findall(pattern, line) if cell[0] != '"']
-    marked = [cell for cell in found if re.search("[,;|]", cell)]
+    found = [cell for line in lines for cell in re.findall(pattern, line)]
+    marked = [cell for cell in found if re.search("[,;|]", re.sub('^".*"$', "", cell))]
     # Among tabs, spaces count only where every line pads its cells with them.
     has_tabs = any("\t" in line for line in lines) and not all("  " in line for line in lines)
     return not (

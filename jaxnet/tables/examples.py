@@ -99,7 +99,10 @@ class Examples:
                 "known when you predict, give it the kind 'ignored'."
             )
         for name in (column.name for column in encoding.columns if column.note == ROW_COUNT):
-            if _roughness(roughly(table[name])[probed, None], y, are_classes) < 0.7:
+            if (
+                _roughness(roughly(table[name])[probed, None], y, are_classes)
+                < 1 - 2.5 / len(y) ** 0.5
+            ):
                 warn(
                     f"Column {name!r} is ignored, as it only counts the rows, yet the target "
                     "follows it. If it is a quantity, give it the kind 'number'."

@@ -37,7 +37,9 @@ def are_typed(values: Any) -> np.ndarray:
     """Which cells are numbers or dates."""
     flat = pd.Series(np.ravel(np.asarray(values, object)), dtype=object)
     found = numbers.readings(flat).are_numbers
-    found[~found] = dates.are_dates(cells.text(flat[~found]))
+    texts = cells.text(flat[~found])
+    if cells.matches(texts, r".*\d\d.*").any():
+        found[~found] = dates.are_dates(texts)
     return found.reshape(np.shape(values))
 
 
@@ -72,7 +74,7 @@ def _name(cell: Any) -> str:
 
 
 def _filled(block: pd.DataFrame) -> np.ndarray:
-    columns = [(values.notna() & (values != "")).to_numpy(bool) for _, values in block.items()]
+    columns = [(values.array != "") & ~values.array.isna() for _, values in block.items()]
     return np.array(columns, bool).reshape(block.shape[::-1]).T
 
 

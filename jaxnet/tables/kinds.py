@@ -26,6 +26,12 @@ def guess(values: pd.Series) -> tuple[str, str]:
         return {"b": "boolean", "M": "date"}.get(values.dtype.kind, "number"), ""
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "category", ""
+    head = values[:2000]
+    if (
+        numbers.plain(head) is not None
+        and not cells.matches(cells.strings(head), r"0\d+|\D*").mean() > 0.01
+    ):
+        return "number", ""
     known = _known(values)
     if not len(known):
         return "ignored", "all missing"
@@ -40,7 +46,7 @@ def guess(values: pd.Series) -> tuple[str, str]:
     is_padded = cells.matches(texts, ZERO_PADDED).sum() > 0.01 * len(texts)
     if _mostly(texts, found.are_numbers) and (is_varied or not is_padded):
         convertible = ~np.isnan(units.factors(found.unit, units.usual(found.unit)))
-        if convertible.mean() > 0.95:
+        if _mostly(texts, found.are_numbers & convertible):
             return "number", ""
         if is_varied:
             return "ignored", f"it mixes the units {', '.join(sorted({*found.unit} - {''})[:4])}"

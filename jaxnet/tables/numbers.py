@@ -55,13 +55,18 @@ def readings(values: pd.Series) -> Readings:
         found.point[is_typed] = found.comma[is_typed] = values[is_typed].astype(float)
         return Readings(*found)
     codes, distinct = cells.text(values).factorize(use_na_sentinel=False)
-    return Readings(*(part[codes] for part in _parse(pd.Series(distinct))))
+    texts, size = pd.Series(distinct), len(distinct)
+    found = Readings(np.full(size, np.nan), np.full(size, np.nan), bare[:size])
+    if (has_digits := cells.matches(texts, r".{0,12}\d.{0,60}")).any():
+        for part, parsed in zip(found, _parse(texts[has_digits]), strict=True):
+            part[has_digits] = parsed
+    return Readings(*(part[codes] for part in found))
 
 
 def roughly(values: pd.Series) -> np.ndarray:
     """The numbers by the likelier mark, for looking a column over. It refuses nothing."""
-    if (plain := _plain(values)) is not None:
-        return plain
+    if (parsed := plain(values)) is not None:
+        return parsed
     found = readings(values)
     return _values(found, "," if found.votes()[","] > found.votes()["."] else ".")
 
@@ -103,9 +108,8 @@ class Format:
     @classmethod
     def of(cls, values: pd.Series, table: pd.DataFrame) -> tuple[Self, np.ndarray]:
         """The format of one of `table`'s columns, and its numbers."""
-        if (plain := _plain(values)) is not None:
-            parsed, mark, is_grouped, unit = plain, None, False, ""
-        else:
+        mark, is_grouped, unit = None, False, ""
+        if (parsed := plain(values)) is None:
             found = readings(values)
             mark, unit = cls()._mark(values, found, table), units.usual(found.unit)
             parsed = _values(found, mark) * units.factors(found.unit, unit)
@@ -119,8 +123,8 @@ class Format:
 
         The rest of `table` can get a cell refused, but never gives it another value.
         """
-        if self.decimal != "," and (plain := _plain(values)) is not None:
-            return plain
+        if self.decimal != "," and (parsed := plain(values)) is not None:
+            return parsed
         found = readings(values)
         mark = self._mark(values, found, table)
         return np.asarray(_values(found, mark) * units.factors(found.unit, self.unit))
@@ -161,13 +165,15 @@ def _values(found: Readings, mark: str | None) -> np.ndarray:
     return np.where(np.isnan(chosen), other, chosen)
 
 
-def _plain(values: pd.Series) -> np.ndarray | None:
+def plain(values: pd.Series) -> np.ndarray | None:
     """The numbers at once, if they have a type, or are bare and show that 1.234 is not 1,234."""
     if values.dtype.kind in "biufm":
         return readings(values).point
     for tidy in (cells.strings, cells.text) if values.dtype != object else ():
         with suppress(pa.ArrowInvalid):
             parsed = cells.floats(texts := tidy(values))
+            if ((np.abs(parsed[:200]) < 1) & (parsed[:200] != 0)).any():
+                return parsed
             pointed = texts[texts.str.contains(".", regex=False, na=False)][:200]
             return None if len(pointed) and cells.matches(pointed, AMBIGUOUS).all() else parsed
     return None
@@ -179,7 +185,8 @@ def _pattern() -> str:
         rf"^(?P<before>[-+(<>≤≥=~≈ ]*)(?P<currency>{units.currencies()})?(?P<inner>[-+( ]*)"
         r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?[.,]?)(?P<power>[eE][+-]?\d+)?"
         rf"(?P<magnitude>(?:{'|'.join(filter(None, MAGNITUDES))})\b)?(?P<close>[ )]*)"
-        r"(?P<unit>[\pL\p{Sc}°%‰/\"'][\pL\p{Sc}°/. ]{0,11}[23]?)?(?P<after>[)+-]?)$"
+        r"(?P<unit>[[:alpha:][:^ascii:]$%/\"'][[:alpha:][:^ascii:]$/. ]{0,11}[23]?)?"
+        r"(?P<after>[)+-]?)$"
     )
 
 
@@ -210,7 +217,7 @@ def _parse(texts: pd.Series) -> Readings:
 
 
 def _days(texts: pd.Series) -> np.ndarray:
-    parts = cells.extract(texts, CLOCK)
+    parts = cells.extract(texts, CLOCK).replace("", None)
     days, hours, minutes, seconds = (cells.floats(parts[name]) for name in parts.columns[:4])
     half = parts["half"].fillna("").str.lower()
     hours = np.where(half == "", hours, hours % 12 + 12 * (half == "p").to_numpy(bool))

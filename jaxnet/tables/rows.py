@@ -1,5 +1,7 @@
 """Rows that are no examples: totals, units, repeated headers and footnotes."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 
@@ -11,17 +13,22 @@ EDGE = 3
 """How near to an end of the table a row of grand totals is looked for."""
 
 MOST_COLUMNS, MOST_LABELS = 24, 5_000
+LONGEST_RUN = 2**15
 TOLERANCE = 2e-3
 """A sum of rounded numbers misses their rounded sum by less than this share."""
 
 
 def examples(table: pd.DataFrame, target: pd.Series) -> np.ndarray:
     """Which rows are examples. Warns of the others."""
-    some = table.loc[cells.sample(target, 200).index].iloc[:, : 2 * MOST_COLUMNS]
-    typed = [name for name in some.columns if _is_typed(some[name])][:MOST_COLUMNS]
+    some = table.iloc[:, : 2 * MOST_COLUMNS]
+    sample = some.loc[cells.sample(target, 100).index]
+    known = cells.text(pd.Series(sample.to_numpy(object).ravel())).notna().to_numpy()
+    counts = header.are_typed(sample).sum(axis=0), known.reshape(sample.shape).sum(axis=0)
+    typed = some.columns[2 * counts[0] > counts[1]].tolist()[:MOST_COLUMNS]
     kept = np.ones(len(table), bool)
     for what, find in ("headers, units or notes", _notes), ("totals", _totals):
-        if len(rows := np.flatnonzero(kept)[find(table[kept], typed, target[kept])]):
+        left = (some, target) if kept.all() else (some[kept], target[kept])
+        if len(rows := np.flatnonzero(kept)[find(*left, typed)]):
             kept[rows] = False
             shown = ", ".join(cells.text(table.iloc[rows[0]].astype(object)).dropna())
             others = f" So are {len(rows) - 1:,} more." * (len(rows) > 1)
@@ -29,14 +36,7 @@ def examples(table: pd.DataFrame, target: pd.Series) -> np.ndarray:
     return kept
 
 
-def _is_typed(values: pd.Series) -> bool:
-    if values.dtype.kind in "biufmM":
-        return values.dtype.kind != "b"
-    known = values[cells.text(values).notna()]
-    return bool(len(known)) and header.are_typed(known).mean() > 0.5
-
-
-def _notes(table: pd.DataFrame, typed: list[str], target: pd.Series) -> np.ndarray:
+def _notes(table: pd.DataFrame, target: pd.Series, typed: list[str]) -> np.ndarray:
     """Rows with words or nothing in place of numbers, whose target no real row shares."""
     if target.dtype.kind in "biufmM":
         return np.zeros(len(table), bool)
@@ -54,7 +54,7 @@ def _notes(table: pd.DataFrame, typed: list[str], target: pd.Series) -> np.ndarr
 
 def _oddness(rows: pd.DataFrame, typed: list[str]) -> np.ndarray:
     """2 for rows that have words for numbers or repeat the names, 1 for bare ones, and else 0."""
-    rows = rows.iloc[:, : 2 * MOST_COLUMNS].astype(object)
+    rows = rows.astype(object)
     if rows.empty:
         return np.zeros(len(rows), int)
     texts = cells.text(pd.Series(rows.to_numpy().ravel())).to_numpy(object, na_value="")
@@ -66,43 +66,51 @@ def _oddness(rows: pd.DataFrame, typed: list[str]) -> np.ndarray:
     return np.asarray(np.where(has_words | (is_name.mean(axis=1) > 0.5), 2, is_bare))
 
 
-def _totals(table: pd.DataFrame, typed: list[str], target: pd.Series) -> np.ndarray:
+def _totals(table: pd.DataFrame, target: pd.Series, typed: list[str]) -> np.ndarray:
     """Rows whose numbers are the sums of others: of each run above them, or of all."""
     columns = [table[name] for name in typed] + [target] * (target.name not in typed)
     found = [numbers.roughly(values) for values in columns if values.dtype.kind not in "bM"]
     marks = np.zeros(len(table), bool)
-    if not (found := [column for column in found if not np.isnan(column).all()]) or len(table) < 6:
+    if (
+        not (found := [column for column in found if not np.isnan(column).all()])
+        or len(table) < 2 * EDGE + 2
+    ):
         return marks
     values = np.stack(found, axis=1)
     marks[_subtotals(values)] = True
-    ends = [*range(len(table) - 1, len(table) - EDGE - 1, -1), *range(EDGE)]
     # Totals may stand beside means and the like, so they are tried without their neighbours too.
-    for row, depth in ((row, depth) for row in ends for depth in range(EDGE + 1)):
-        others = ~marks
-        others[[row, *(ends[:depth] if row >= EDGE else ends[EDGE : EDGE + depth])]] = False
-        is_unique = (values[others] != values[row]).all(axis=0)
-        sums = np.nansum(values[others], axis=0)
-        means = sums / np.maximum(1, (~np.isnan(values[others])).sum(axis=0))
-        is_sum, is_mean = _match(values[row], sums) & is_unique, _match(values[row], means)
-        count = (~np.isnan(values[row])).sum()
-        is_total = is_sum.any() and 2 * (is_sum | is_mean).sum() >= count
-        marks[row] |= is_total or ((is_mean & is_unique).sum() == count > 2)
+    middle = values[EDGE:-EDGE][~marks[EDGE:-EDGE]]
+    total, count = np.nansum(middle, axis=0), (~np.isnan(middle)).sum(axis=0)
+    top, bottom = list(range(EDGE)), list(range(-1, -EDGE - 1, -1))
+    for own, far in (bottom, top), (top, bottom):
+        for row, depth in itertools.product(own, range(EDGE + 1)):
+            others = values[[i for i in own[depth:] + far if i != row and not marks[i]]]
+            sums = total + np.nansum(others, axis=0)
+            means = sums / np.maximum(1, count + (~np.isnan(others)).sum(axis=0))
+            marks[row] |= _is_total(values[row], sums, means, middle)
     return marks
+
+
+def _is_total(row: np.ndarray, sums: np.ndarray, means: np.ndarray, others: np.ndarray) -> bool:
+    """Whether most of a `row`'s numbers are `sums` or `means`, beyond chance."""
+    is_sum, is_mean, size = _match(row, sums), _match(row, means), (~np.isnan(row)).sum()
+    if 2 * (is_sum | is_mean).sum() < max(1, size):
+        return False
+    is_unique = (others != row).all(axis=0)
+    return bool((is_sum & is_unique).any() or (is_mean & is_unique).sum() == size > 2)
 
 
 def _subtotals(values: np.ndarray) -> list[int]:
     """The rows that end each run, if runs that end in their sums make up the whole table."""
-    before = np.cumsum(np.nan_to_num(values), axis=0) - np.nan_to_num(values)
     rows: list[int] = []
     start, reach = 0, 64
     while start < len(values):
-        window = slice(start + 1, start + reach)
-        is_sum = _match(values[window], before[window] - before[start])
-        counts = (np.nan_to_num(values[window]) != 0).sum(axis=1)
-        if len(hits := np.flatnonzero(2 * is_sum.sum(axis=1) > counts)):
+        window = np.nan_to_num(values[start : start + reach])
+        is_sum = _match(window[1:], window[:-1].cumsum(axis=0))
+        if len(hits := np.flatnonzero(2 * is_sum.sum(axis=1) > (window[1:] != 0).sum(axis=1))):
             rows.append(start + 1 + int(hits[0]))
             start, reach = rows[-1] + 1, 64
-        elif start + reach >= len(values):
+        elif reach >= min(len(values) - start, LONGEST_RUN):
             break
         else:
             reach *= 8

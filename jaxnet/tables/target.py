@@ -23,7 +23,9 @@ def settled(values: pd.Series, task: str) -> str:
     check_choice("task", task, TASKS)
     if task != "auto":
         return task
-    if values.dtype.kind == "M" or (kind := kinds.guess(values)[0]).startswith(("date", "vector")):
+    if (kind := kinds.guess(values)[0]) in ("date", "vector"):
+        if cells.text(values).nunique() <= MOST_WHOLE_CLASSES:
+            return "classification"
         raise DataError(
             "the target holds dates or vectors. Give one number for each row, such as days, or "
             "for classes use the task 'classification'."

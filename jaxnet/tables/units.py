@@ -40,6 +40,8 @@ def _factor(unit: str, base: str) -> float:
         (own, stem), (theirs, other) = ((u[:-size], u[-size:]) for u in (unit, base))
         if stem == other and own in PREFIXES and theirs in PREFIXES:
             return PREFIXES[own] / PREFIXES[theirs]
+    if not base and unit.isascii() and unit.isupper() and len(unit) < 3:
+        return np.nan  # Among bare numbers, 12A is a code.
     unit, base = _plain(unit), _plain(base)
     if unit in SECONDS and base in SECONDS:
         return SECONDS[unit] / SECONDS[base]
