@@ -177,7 +177,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         if done < UNDERTRAINED:
             warn(
                 f"The time limit let no net in the model finish over {done:.0%} of its training. "
-                "Raise time_limit, or call search_more, for a better one."
+                "For a better one, raise time_limit or --time-limit, or call search_more."
             )
         # Class weights ask for a model that is good by those weights.
         weighted = dataclasses.replace(judge, weights=judge.emphasis)

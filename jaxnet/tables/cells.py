@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "\\n", "?", "-"]
+MISSING += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]  # A formula that failed.
 UNTYPED = pd.ArrowDtype(pa.large_string())
 """The type of a text file's cells, which may spell anything."""
 

@@ -111,6 +111,11 @@ class Column:
         common = [usual for usual, count in counts.most_common(MAX_LEVELS) if count >= least]
         if not common:
             return replace(self, kind="ignored", note="no value occurs twice")
+        if len(counts) - len(common) > max(10, len(values) / 4):
+            warn(
+                f"Column {self.name!r} is read as categories, but many, such as "
+                f"{counts.most_common()[-1][0]!r:.40}, occur only once and so count for nothing."
+            )
         # A level keeps its spelling only where that tells it from another.
         kin = Counter(map(categories.loose, counts))
         levels = sorted(s if kin[categories.loose(s)] > 1 else categories.loose(s) for s in common)
@@ -121,7 +126,8 @@ class Column:
     def _with_scales(self, values: pd.Series, series: list[np.ndarray], most_spikes: int) -> Self:
         is_gap = np.isnan(series[0])
         if is_gap.all() and cells.text(values).notna().any():
-            raise DataError(f"{cells.first(cells.text(values).dropna())} is no {self.kind}.")
+            found = f"{cells.first(cells.text(values).dropna())} is no {self.kind.split('_')[0]}"
+            raise DataError(f"{found}. Respell it, or give it the kind 'category' or 'ignored'.")
         if is_gap.all() or not (is_gap.any() or any(np.ptp(part) for part in series)):
             return replace(self, kind="ignored", note="constant", spelling={})
         # A word that recurs among numbers is a way to say that there is no answer.

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import re
 import warnings
 import zoneinfo
 from dataclasses import dataclass, replace
@@ -24,15 +25,20 @@ DATE = (
     r"[ ,./-]*\d\d.*"
     r"|[12]\d{3}-(?:0[1-9]|1[0-2])"
 )
-MONTHS = {
+COMPACT = r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:\.0)?"
+RESPELLINGS = {
+    f"^{COMPACT}$": r"\1-\2-\3",
+    r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]": r"\1-\2-\3",
+    r"^(\d\d?)([A-Za-z]{3})(\d{4}|\d\d):": r"\1 \2 \3 ",
+    r"(\d:\d\d) ?(?:Uhr|uur|h|hrs)$": r"\1",
     r"^([12]\d{3})[/M](0?[1-9]|1[0-2])$": r"\1-\2-01",
-    r"^(0?[1-9]|1[0-2])[/-]([12]\d{3})$": r"\2-\1-01",
+    r"^(0?[1-9]|1[0-2])[./-]([12]\d{3})$": r"\2-\1-01",
     rf"(?i)^({MONTH})[ ,'/-]+(\d{{4}}|\d\d)$": r"1 \1 \2",
     rf"(?i)^(\d{{4}})[ /-]({MONTH})$": r"1 \2 \1",
     r"^(Q[1-4])[ /-]?(\d{4})$": r"\2\1",
     **{rf"^(\d{{4}})[ /-]?Q{q + 1}$": rf"\1-{3 * q + 1}-01" for q in range(4)},
 }
-"""Spellings of a month or a quarter, and of its first day."""
+"""Plainer spellings. A month or a quarter becomes its first day."""
 
 LANGUAGES = ("de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl", "ru", "tr")
 ZONE = r"^(?P<time>.*\d:\d\d.*?) +\[?(?P<zone>[A-Z]{3,5}|[A-Z]\w+/[\w/-]+)\]?(?P<year>(?: \d{4})?)$"
@@ -53,6 +59,18 @@ USUAL_YEAR = 1995
 def are_dates(texts: pd.Series) -> np.ndarray:
     """Which cells of `cells.text` look like dates."""
     return cells.matches(_tidy(texts), DATE)
+
+
+def only_look_like_numbers(values: pd.Series) -> bool:
+    """Whether all cells are like 20241231, or like 08.2024."""
+
+    def fit(some: pd.Series) -> np.ndarray:
+        texts = cells.text(some).dropna()
+        return cells.matches(texts, rf"{COMPACT}|(?:0[1-9]|1[0-2])\.(?:19|20)\d\d")
+
+    known = values[:200].dropna()
+    seems_so = len(known) >= 10 and re.match(r"\d{8}|\d\d\.\d{4}$", str(known.iloc[0]).strip())
+    return bool(seems_so and fit(known).all() and fit(values).all())
 
 
 @dataclass(frozen=True)
@@ -179,8 +197,8 @@ def _tidy(texts: pd.Series) -> pd.Series:
         english = [" ".join(_months().get(w.rstrip("."), w) for w in row) for row in words]
         texts = texts.copy()
         texts[is_foreign] = [" ".join(text.split()) for text in english]
-    for pattern, first_day in MONTHS.items():
-        texts = texts.str.replace(pattern, first_day, regex=True)
+    for pattern, plainer in RESPELLINGS.items():
+        texts = texts.str.replace(pattern, plainer, regex=True)
     return texts
 
 

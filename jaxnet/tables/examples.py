@@ -101,7 +101,7 @@ class Examples:
         for name in (column.name for column in encoding.columns if column.note == ROW_COUNT):
             if (
                 _roughness(roughly(table[name])[probed, None], y, are_classes)
-                < 1 - 2.5 / len(y) ** 0.5
+                < 1 - 3.5 / len(y) ** 0.5
             ):
                 warn(
                     f"Column {name!r} is ignored, as it only counts the rows, yet the target "

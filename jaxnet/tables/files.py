@@ -2,10 +2,11 @@
 
 import csv
 import itertools
+import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,7 +88,8 @@ def _workbook(source: Path, options: Options) -> Iterator[pd.DataFrame]:
     with source.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # They are of styles and the like.
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-            rows = list(_cells(_sheet(book.worksheets, options)))
+            sheet = _sheet(book.worksheets, options)
+            rows = list(_cells(sheet, _merged_downwards(sheet)))
     columns = sorted({column for row in rows for column in row})
     if len(rows) * len(columns) > MAX_CELLS:
         raise DataError(f"it spans {len(rows) * len(columns):,} cells; the limit is {MAX_CELLS:,}.")
@@ -96,15 +98,29 @@ def _workbook(source: Path, options: Options) -> Iterator[pd.DataFrame]:
         yield block.infer_objects()
 
 
-def _cells(sheet: Any) -> Iterator[dict[int, Any]]:
+def _merged_downwards(sheet: Any) -> dict[tuple[int, int], int]:
+    """The row and column of each cell that is merged with some below it, and its last row."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as xml:  # A sheet that is only read does not list them.
+        ranges = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml.read())
+    corners = (range_boundaries(cells.decode()) for cells in ranges)
+    return {(top - 1, left - 1): bottom - 1 for left, top, _, bottom in corners if bottom > top}
+
+
+def _cells(sheet: Any, merged: Mapping[tuple[int, int], int]) -> Iterator[dict[int, Any]]:
     """The cells that hold something, by column. A run of empty rows counts as one."""
     sheet.reset_dimensions()  # Or each row is padded out to the furthest cell of any.
 
-    def filled(row: tuple[Any, ...]) -> dict[int, Any]:
-        trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in row)
-        return {i: cell for i, cell in enumerate(trimmed) if cell is not None and cell != ""}
+    above: dict[int, tuple[Any, int]] = {}
 
-    rows = map(filled, sheet.iter_rows(values_only=True))
+    def filled(number: int, row: tuple[Any, ...]) -> dict[int, Any]:
+        trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in row)
+        own = {i: cell for i, cell in enumerate(trimmed) if cell is not None and cell != ""}
+        above.update({i: (own[i], merged[number, i]) for i in own if (number, i) in merged})
+        return own and {i: cell for i, (cell, last) in above.items() if number <= last} | own
+
+    rows = map(filled, itertools.count(), sheet.iter_rows(values_only=True))
     for is_filled, run in itertools.groupby(rows, bool):
         yield from run if is_filled else [{}]
 
@@ -119,7 +135,7 @@ def _sheet(sheets: list[Any], options: Options) -> Any:
     visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
     if len(visible) == 1:
         return visible[0]
-    starts = {sheet: list(itertools.islice(_cells(sheet), 1000)) for sheet in visible}
+    starts = {sheet: list(itertools.islice(_cells(sheet, {}), 1000)) for sheet in visible}
     expected = set(map(key, options.names))
     sizes = {sheet: sum(len(row) for row in rows if len(row) > 1) for sheet, rows in starts.items()}
     hits = {

@@ -22,6 +22,8 @@ def guess(values: pd.Series) -> tuple[str, str]:
     """The kind, and for a column that is of no use, why."""
     if values.isna().all():
         return "ignored", "all missing"
+    if dates.only_look_like_numbers(values):
+        return "date", ""
     if values.dtype.kind in "biufmM":
         return {"b": "boolean", "M": "date"}.get(values.dtype.kind, "number"), ""
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -44,8 +46,10 @@ def guess(values: pd.Series) -> tuple[str, str]:
         return "boolean", ""
     found, is_varied = numbers.readings(known), texts.nunique() > 0.9 * len(texts)
     is_padded = cells.matches(texts, ZERO_PADDED).sum() > 0.01 * len(texts)
-    if _mostly(texts, found.are_numbers) and (is_varied or not is_padded):
-        convertible = ~np.isnan(units.factors(found.unit, units.usual(found.unit)))
+    letters = {*texts.str[-1]} if cells.matches(texts, r"\d+[A-Z]").all() else set()
+    are_codes = len(letters) > 1 and not letters <= numbers.MAGNITUDES.keys()  # Seats: 3A, 9B.
+    if _mostly(texts, found.are_numbers) and (is_varied or not is_padded) and not are_codes:
+        convertible = ~np.isnan(units.converted(np.ones(len(known)), found.unit, units.usual(found.unit)))
         if _mostly(texts, found.are_numbers & convertible):
             return "number", ""
         if is_varied:

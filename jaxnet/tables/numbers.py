@@ -18,6 +18,16 @@ CLOCK = (
     r"(?i)^(?:(?P<days>-?\d+) days?,? \+?)?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?$"
 )
+COMPOUND = r"(\d+) ?([a-z]+|') ?(\d+) ?([a-z]+|\")"
+RESPELLINGS = {
+    "[\u2212\u2013]": "-",
+    "\u2019": "'",
+    r"(\d)[.,]-+( ?\D*)$": r"\1\2",  # 45,- has no cents.
+    r"[*†‡]+$": "",  # It has a footnote.
+}
+ZERO = r"^(\p{Sc}) *-+$|^-+ *(\p{Sc})$"
+"""As accountants write it."""
+
 MAGNITUDES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 ADVICE = "Give the decimal mark, ',' or '.', as decimal= in tables.read, or as --decimal."
 
@@ -55,7 +65,7 @@ def readings(values: pd.Series) -> Readings:
         found.point[is_typed] = found.comma[is_typed] = values[is_typed].astype(float)
         return Readings(*found)
     codes, distinct = cells.text(values).factorize(use_na_sentinel=False)
-    texts, size = pd.Series(distinct), len(distinct)
+    texts, size = pd.Series(distinct).str.replace(ZERO, r"0\1\2", regex=True), len(distinct)
     found = Readings(np.full(size, np.nan), np.full(size, np.nan), bare[:size])
     if (has_digits := cells.matches(texts, r".{0,12}\d.{0,60}")).any():
         for part, parsed in zip(found, _parse(texts[has_digits]), strict=True):
@@ -97,6 +107,7 @@ class Format:
         unit: Its unit or currency, into which others are converted.
         span: Its smallest and largest sizes, which tell 1.234 from 1,234 where nothing else does.
         is_whole: Whether it had only whole numbers.
+        is_percent: Whether it had 64 for 64%, among cells that showed the sign.
     """
 
     decimal: str | None = None
@@ -104,30 +115,35 @@ class Format:
     unit: str = ""
     span: tuple[float, float] | None = None
     is_whole: bool = False
+    is_percent: bool = False
 
     @classmethod
     def of(cls, values: pd.Series, table: pd.DataFrame) -> tuple[Self, np.ndarray]:
         """The format of one of `table`'s columns, and its numbers."""
-        mark, is_grouped, unit = None, False, ""
+        mark, is_grouped, unit, is_percent = None, False, "", False
         if (parsed := plain(values)) is None:
             found = readings(values)
             mark, unit = cls()._mark(values, found, table), units.usual(found.unit)
-            parsed = _values(found, mark) * units.factors(found.unit, unit)
+            parsed = units.converted(_values(found, mark), found.unit, unit)
+            signed, bare = (np.abs(parsed[_has_percent(values) == has]) for has in (True, False))
+            if len(signed) >= 5 and len(bare := bare[bare > 0]):
+                is_percent = bool(np.median(bare) > max(1, 10 * np.median(np.nan_to_num(signed))))
+                parsed = _as_shares(parsed, values) if is_percent else parsed
             is_grouped = bool(mark and cells.strings(values).str.contains(_other(mark)).any())
         sizes = np.abs(parsed[np.isfinite(parsed)])
         span = (float(sizes.min()), float(sizes.max())) if len(sizes) else None
-        return cls(mark, is_grouped, unit, span, bool((sizes % 1 == 0).all())), parsed
+        return cls(mark, is_grouped, unit, span, bool((sizes % 1 == 0).all()), is_percent), parsed
 
     def read(self, values: pd.Series, table: pd.DataFrame) -> np.ndarray:
         """float64, with NaN for what is missing or no number.
 
         The rest of `table` can get a cell refused, but never gives it another value.
         """
-        if self.decimal != "," and (parsed := plain(values)) is not None:
-            return parsed
-        found = readings(values)
-        mark = self._mark(values, found, table)
-        return np.asarray(_values(found, mark) * units.factors(found.unit, self.unit))
+        if self.decimal == "," or (parsed := plain(values)) is None:
+            found = readings(values)
+            mark = self._mark(values, found, table)
+            parsed = units.converted(_values(found, mark), found.unit, self.unit)
+        return _as_shares(parsed, values) if self.is_percent else parsed
 
     def _mark(self, values: pd.Series, found: Readings, table: pd.DataFrame) -> str | None:
         """The decimal mark for cells such as 1,234. Raises `DataError` if it is in doubt."""
@@ -154,6 +170,14 @@ class Format:
         low, high = self.span or (0, np.inf)
         is_near = (np.abs(values) >= low / 30) & (np.abs(values) <= high * 30)
         return np.asarray(is_near & ~(self.is_whole & (values % 1 != 0)))
+
+
+def _has_percent(values: pd.Series) -> np.ndarray:
+    return cells.matches(cells.strings(values), ".*%.*")
+
+
+def _as_shares(parsed: np.ndarray, values: pd.Series) -> np.ndarray:
+    return np.where(_has_percent(values), parsed, parsed / 100)
 
 
 def _other(mark: str | None) -> str:
@@ -197,8 +221,11 @@ def _digits(mark: str) -> str:
 
 
 def _parse(texts: pd.Series) -> Readings:
-    tidy = texts.str.normalize("NFKC").str.replace("[\u2212\u2013]", "-", regex=True)
-    tidy = tidy.str.replace("\u2019", "'").str.replace(r"(\d)[.,]-+$", r"\1", regex=True)
+    tidy = texts.str.normalize("NFKC")
+    for pattern, plainer in RESPELLINGS.items():
+        tidy = tidy.str.replace(pattern, plainer, regex=True)
+    if (has_two := cells.matches(tidy, COMPOUND)).any():
+        tidy[has_two] = tidy[has_two].str.replace(COMPOUND, units.in_one_unit, regex=True)
     parts = cells.extract(tidy, _pattern()).fillna("")
     signs = parts["before"] + parts["inner"] + parts["after"]
     factor = np.where(signs.str.contains(r"[-(]"), -1, 1) * parts["magnitude"].map(MAGNITUDES)

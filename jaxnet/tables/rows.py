@@ -9,7 +9,7 @@ from jaxnet.data.labels import key
 from jaxnet.errors import warn
 from jaxnet.tables import cells, header, numbers
 
-EDGE = 3
+EDGE = 6
 """How near to an end of the table a row of grand totals is looked for."""
 
 MOST_COLUMNS, MOST_LABELS = 24, 5_000
@@ -31,7 +31,7 @@ def examples(table: pd.DataFrame, target: pd.Series) -> np.ndarray:
         if len(rows := np.flatnonzero(kept)[find(*left, typed)]):
             kept[rows] = False
             shown = ", ".join(cells.text(table.iloc[rows[0]].astype(object)).dropna())
-            others = f" So are {len(rows) - 1:,} more." * (len(rows) > 1)
+            others = f" That makes {len(rows):,} such rows." * (len(rows) > 1)
             warn(f"Row {table.index[rows[0]]} holds {what}, and is left out: {shown:.80}.{others}")
     return kept
 
@@ -40,9 +40,11 @@ def _notes(table: pd.DataFrame, target: pd.Series, typed: list[str]) -> np.ndarr
     """Rows with words or nothing in place of numbers, whose target no real row shares."""
     if target.dtype.kind in "biufmM":
         return np.zeros(len(table), bool)
-    labels = cells.text(target)
+    labels, typed = cells.text(target), [name for name in typed if name != target.name]
     firsts = (labels.notna() & ~labels.duplicated()).to_numpy(bool, copy=True)
-    firsts[firsts] = ~numbers.readings(labels[firsts]).are_numbers
+    found = numbers.readings(labels[firsts])
+    may_be_unit = (found.unit != "") & (np.flatnonzero(firsts) < 2)  # Such as "1000 EUR".
+    firsts[firsts] = ~found.are_numbers | may_be_unit
     firsts &= firsts.cumsum() <= MOST_LABELS
     suspects = labels[firsts][_oddness(table[firsts], typed) > 0]
     is_suspect = labels.isin(suspects).to_numpy(bool)
@@ -71,24 +73,35 @@ def _totals(table: pd.DataFrame, target: pd.Series, typed: list[str]) -> np.ndar
     columns = [table[name] for name in typed] + [target] * (target.name not in typed)
     found = [numbers.roughly(values) for values in columns if values.dtype.kind not in "bM"]
     marks = np.zeros(len(table), bool)
-    if (
-        not (found := [column for column in found if not np.isnan(column).all()])
-        or len(table) < 2 * EDGE + 2
-    ):
+    found = [column for column in found if not np.isnan(column).all()]
+    if not found or len(table) < 8:
         return marks
-    values = np.stack(found, axis=1)
+    values, edge = np.stack(found, axis=1), min(EDGE, len(table) // 2 - 1)
     marks[_subtotals(values)] = True
     # Totals may stand beside means and the like, so they are tried without their neighbours too.
-    middle = values[EDGE:-EDGE][~marks[EDGE:-EDGE]]
+    middle = values[edge:-edge][~marks[edge:-edge]]
     total, count = np.nansum(middle, axis=0), (~np.isnan(middle)).sum(axis=0)
-    top, bottom = list(range(EDGE)), list(range(-1, -EDGE - 1, -1))
+    top, bottom = list(range(edge)), list(range(-1, -edge - 1, -1))
     for own, far in (bottom, top), (top, bottom):
-        for row, depth in itertools.product(own, range(EDGE + 1)):
+        for depth, row in itertools.product(range(edge + 1), own):
             others = values[[i for i in own[depth:] + far if i != row and not marks[i]]]
             sums = total + np.nansum(others, axis=0)
             means = sums / np.maximum(1, count + (~np.isnan(others)).sum(axis=0))
-            marks[row] |= _is_total(values[row], sums, means, middle)
+            if _is_total(values[row], sums, means, middle):
+                marks[row], beside = True, np.array(own[:depth], int)
+                is_further_out = np.arange(len(beside)) < own.index(row)
+                body = np.vstack([middle, others])
+                marks[beside] |= _are_figures(values[beside], body, is_further_out)
     return marks
+
+
+def _are_figures(rows: np.ndarray, body: np.ndarray, is_further_out: np.ndarray) -> np.ndarray:
+    """Which `rows` beside a total describe the `body`. One further in could be like it by chance."""
+    figures = pd.DataFrame(body).agg(["min", "max", "count", "mean", "median", "std"]).to_numpy()
+    fits = (rows[:, None] == figures) | np.isnan(rows[:, None])
+    fits[:, 3:] |= _match(rows[:, None], figures[3:])
+    is_unlike = [(~np.isnan(row)).sum() > 1 and not (body == row).all(axis=1).any() for row in rows]
+    return np.asarray(fits.all(axis=2).any(axis=1) & (is_further_out | np.array(is_unlike, bool)))
 
 
 def _is_total(row: np.ndarray, sums: np.ndarray, means: np.ndarray, others: np.ndarray) -> bool:
@@ -114,7 +127,7 @@ def _subtotals(values: np.ndarray) -> list[int]:
             break
         else:
             reach *= 8
-    is_whole = len(values) - start <= EDGE and 2 <= len(rows) <= len(values) / 3
+    is_whole = len(values) - start <= 3 and 2 <= len(rows) <= len(values) / 3
     # Small whole numbers can add up by chance, and then do so alike each time.
     return (
         rows
