@@ -12,6 +12,7 @@ PEERS = {
     "compiled": "with_torch:compiled",
     "Keras": "with_keras:fit",
     "JAX-step": "with_jax:step_by_step",
+    "JAX-scan": "with_jax:scanned",
 }
 
 

@@ -86,11 +86,12 @@ WORKLOADS = {
 }
 LRN = {"type": "lrn", "k": 2, "n": 3, "alpha": 0.1, "beta": 0.75}
 DROPOUT = {"type": "dropout", "drop_prob": 0.3}
-MAXOUT = {"activation": "maxout"}
+MAXOUT, TANH = {"activation": "maxout"}, {"activation": "tanh"}
 
 OTHERS = {
     "residual": Workload((28, 28, 1), RESIDUAL, "adam", 64, 3_200),
     "ffnet": Workload((64,), FULL, "adam", 32, 64_000),
+    "tanh": Workload((40,), [fc(64) | TANH, fc(48) | TANH], "adam", 32, 96_000),
     "online": Workload((100,), [fc(64), fc(32)], "sgd", 1, 4_000),
     "dropout": Workload((300,), [fc(256), DROPOUT, fc(128), DROPOUT], "adam", 64, 32_000),
     "normed": Workload((50,), [fc(128), {"type": "batchnorm"}, fc(128)], "adam", 512, 128_000),

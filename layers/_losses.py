@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
@@ -146,6 +145,8 @@ class Multilabel(Loss):
         return logits
 
     def losses(self, logits: Array, y: Targets) -> Array:
+        import optax  # It takes long, and predicting does not need it.
+
         y = jnp.asarray(y, logits.dtype)
         if y.shape[:1] != logits.shape[:1] or y.size != logits.size:
             raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
@@ -193,5 +194,7 @@ class Huber(Regression):
         check_positive("delta", self.delta)
 
     def losses(self, logits: Array, y: Targets) -> Array:
+        import optax
+
         each: Array = optax.huber_loss(self.errors(logits, y), delta=self.delta)
         return each.sum(axis=1)

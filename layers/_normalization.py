@@ -100,30 +100,36 @@ class BatchNorm(Standardizing):
         return self.standardize(params, x, params["mean"], params["var"])
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        def moment(centre: Array, power: int) -> Array:
-            return ((x - centre) ** power).reshape(len(x), -1, x.shape[-1]).mean(axis=1)
+        return self.train_by(lambda **inputs: self.by_batch(inputs), params, x, ctx)
 
-        mean, var, state = self.statistics(moment, x[0].size // x.shape[-1], ctx)
-        return self.standardize(params, x, mean, var), state
+    def train_by(
+        self, by_batch: Callable[..., Arrays], params: Arrays, x: Array, ctx: Context
+    ) -> tuple[Array, Arrays]:
+        """`train`, with a stand-in for `by_batch`."""
+        old, flat = lax.stop_gradient(ctx.state), x.reshape(len(x), -1, x.shape[-1])
+        count = ctx.mask.sum(dtype=old["mean"].dtype) * flat.shape[1]
+        shares, rest = (
+            jnp.where(ctx.mask & (count > 1), 1 / count, 0),
+            (count <= 1).astype(count.dtype),
+        )
+        fallback = {"rest": rest, "old_mean": old["mean"], "old_var": old["var"]}
+        found = by_batch(x=flat, shares=shares, **params, **fallback)
+        seen = found | {"var": found["var"] * jnp.where(count > 1, count / (count - 1), 1)}
+        state = {k: old[k] + self.momentum * (seen[k] - old[k]) for k in old}
+        return found["y"].reshape(x.shape), state
 
-    def statistics(
-        self, moment: Callable[[Array, int], Array], positions: int, ctx: Context
-    ) -> tuple[Array, Array, Arrays]:
-        """The batch's mean and variance, and the new state.
+    def by_batch(self, inputs: Arrays) -> Arrays:
+        """The "mean" and "var" of "x", ``(batch, positions, depth)``, and its standard form "y".
 
-        ``moment(centre, power)`` is ``(batch, depth)``: a mean over each example's `positions`.
+        Each value counts by its row's entry in "shares", and the old statistics for the "rest".
         """
-        old = ctx.state
-        rows = ctx.mask.sum(dtype=old["mean"].dtype)
-        count = rows * positions
+        x, shares = inputs["x"], inputs["shares"][:, None]
 
-        def average(by_row: Array, otherwise: Array) -> Array:
-            total = jnp.where(ctx.mask[:, None], by_row, 0).sum(axis=0)
-            return jnp.where(count > 1, total / jnp.maximum(rows, 1), otherwise)
+        def average(values: Array, otherwise: Array) -> Array:
+            by_row = jnp.where(shares > 0, values.sum(axis=1, dtype=shares.dtype) * shares, 0)
+            return by_row.sum(axis=0) + inputs["rest"] * otherwise
 
-        mean = average(moment(jnp.zeros_like(old["mean"]), 1), old["mean"])
-        centre = lax.stop_gradient(mean)  # Any constant will do, and spares the gradient a pass.
-        var = average(moment(centre, 2), old["var"]) - jnp.square(mean - centre)
-        seen = {"mean": mean, "var": var * jnp.where(count > 1, count / (count - 1), 1)}
-        state = {k: old[k] + self.momentum * (lax.stop_gradient(seen[k]) - old[k]) for k in old}
-        return mean, var, state
+        mean = average(x, inputs["old_mean"])
+        var = average(jnp.square(x - mean), inputs["old_var"])
+        statistics: Arrays = lax.stop_gradient({"mean": mean, "var": var})
+        return statistics | {"y": self.standardize(inputs, x, mean, var)}

@@ -65,10 +65,8 @@ class Weighted(Layer):
             {"w": w, "b": jnp.full(shape[-1], self.bias_pref, w.dtype)} if self.bias else {"w": w}
         )
 
-    def add_bias(self, params: Arrays, y: Array, axis: int = -1) -> Array:
-        """Adds the biases, if any, along `axis`."""
-        trailing = (1,) * (y.ndim - 1 - axis % y.ndim)
-        return y + params["b"].reshape(-1, *trailing) if self.bias else y
+    def add_bias(self, params: Arrays, y: Array) -> Array:
+        return y + params["b"] if self.bias else y
 
     def decay(self, name: str) -> Decay:
         return Decay(self.l1_decay_mul, self.l2_decay_mul) if name == "w" else Decay(0.0, 0.0)

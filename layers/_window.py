@@ -11,13 +11,21 @@ from jaxnet.layers._base import Layer, Shape, check_size, shape_of, volume
 
 
 class Slide(NamedTuple):
-    """How a window moves along one axis of `length` positions, padded `before` and `after`."""
+    """How a window moves along one axis of `length` positions, padded `before` and `after`.
+
+    The places that it sees lie `dilation` apart.
+    """
 
     length: int
     window: int
-    stride: int
-    before: int
-    after: int
+    stride: int = 1
+    before: int = 0
+    after: int = 0
+    dilation: int = 1
+
+    def reach(self, stops: int = 1) -> int:
+        """How many positions so many `stops` cover, from the first to the last."""
+        return (stops - 1) * self.stride + (self.window - 1) * self.dilation + 1
 
     @property
     def padded(self) -> int:
@@ -26,27 +34,22 @@ class Slide(NamedTuple):
     @property
     def stops(self) -> int:
         """The number of places where the window fits: the output's length."""
-        return (self.padded - self.window) // self.stride + 1
+        return (self.padded - self.reach()) // self.stride + 1
 
     def least_after(self, stops: int) -> int:
         """The narrowest margin `after` that leaves room for so many `stops`."""
-        return max(0, (stops - 1) * self.stride + self.window - self.length - self.before)
-
-    def with_stops(self, stops: int) -> "Slide":
-        """The first `stops` alone. The margin `after` is negative if they leave inputs unseen."""
-        return self._replace(after=self.after - (self.stops - stops) * self.stride)
+        return max(0, self.reach(stops) - self.length - self.before)
 
     def pad(self, x: Array, axis: int, fill: float = 0) -> Array:
-        margin = self.before, max(0, self.after)
+        margin = self.before, self.after
         margins = [margin if a == axis else (0, 0) for a in range(x.ndim)]
         return jnp.pad(x, margins, constant_values=fill)
 
     def taps(self, padded: Array, axis: int) -> list[Array]:
         """For each position in the window, what it sees at every stop."""
         span = (self.stops - 1) * self.stride + 1
-        return [
-            lax.slice_in_dim(padded, i, i + span, self.stride, axis) for i in range(self.window)
-        ]
+        starts = range(0, self.reach(), self.dilation)
+        return [lax.slice_in_dim(padded, i, i + span, self.stride, axis) for i in starts]
 
 
 Slides = tuple[Slide, Slide]
@@ -86,17 +89,24 @@ class Window(Layer):
                 f"got {self.pad!r}."
             )
 
+    @property
+    def spacing(self) -> int:
+        """The step between the places that one window sees."""
+        return 1
+
     def slides(self, in_shape: Shape) -> Slides:
         """The window's movement down the rows and across the columns."""
 
         def slide(axis: int, window: int) -> Slide:
-            length = volume(in_shape)[axis]
+            bare = Slide(volume(in_shape)[axis], window, self.stride, dilation=self.spacing)
             if isinstance(self.pad, tuple):
-                return Slide(length, window, self.stride, *self.pad[2 * axis : 2 * axis + 2])
-            if isinstance(self.pad, int):
-                return Slide(length, window, self.stride, self.pad, self.pad)
-            total = max(0, (length - 1) // self.stride * self.stride + window - length)
-            return Slide(length, window, self.stride, total // 2, total - total // 2)
+                before, after = self.pad[2 * axis : 2 * axis + 2]
+            elif isinstance(self.pad, int):
+                before = after = self.pad
+            else:
+                total = bare.least_after((bare.length - 1) // self.stride + 1)
+                before, after = total // 2, total - total // 2
+            return bare._replace(before=before, after=after)
 
         return slide(0, self.sy or self.sx), slide(1, self.sx)
 
@@ -104,8 +114,8 @@ class Window(Layer):
         down, across = self.slides(in_shape)
         if min(down.stops, across.stops) < 1:
             raise DefError(
-                f"the window (sx={self.sx}, sy={self.sy}) is larger than its input, which is "
-                f"{across.padded} wide and {down.padded} high with padding."
+                f"the window (sx={across.reach()}, sy={down.reach()}) is larger than its input, "
+                f"which is {across.padded} wide and {down.padded} high with padding."
             )
         check_size("a padded input", (down.padded, across.padded, in_shape[-1]))
         return shape_of(down.stops, across.stops, in_shape[-1])

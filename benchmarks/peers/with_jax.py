@@ -51,9 +51,8 @@ def stock(node: Node, params: Any, x: jax.Array, key: Any = None) -> jax.Array:
     return getattr(jax.nn, layer.type)(x)
 
 
-def step_by_step(work: Workload) -> Job:
-    nodes, optimizer = body(work), OPTIMIZERS[work.method]
-    start = Net(work.defs).init(jax.random.key(0))
+def stock_loss(work: Workload) -> Callable:
+    nodes = body(work)
 
     def loss(params: Any, x: jax.Array, y: jax.Array, i: int) -> jax.Array:
         keys = jax.random.split(jax.random.key(i), len(nodes))
@@ -64,23 +63,50 @@ def step_by_step(work: Workload) -> Job:
         logits = wired(nodes, layers, x, lambda parts: jnp.concatenate(parts, -1))
         return optax.softmax_cross_entropy_with_integer_labels(logits, y).mean()
 
-    return stepping(work, start, optimizer, loss)
+    return loss
 
 
-def stepping(work: Workload, start: Any, optimizer: Any, loss: Callable) -> Job:
-    @functools.partial(jax.jit, donate_argnums=(0, 1))
+def step_of(work: Workload, loss: Callable) -> Callable:
     def step(params: Any, opt_state: Any, x: jax.Array, y: jax.Array, i: int) -> Any:
-        updates, opt_state = optimizer.update(jax.grad(loss)(params, x, y, i), opt_state, params)
+        grads = jax.grad(loss)(params, x, y, i)
+        updates, opt_state = OPTIMIZERS[work.method].update(grads, opt_state, params)
         return optax.apply_updates(params, updates), opt_state
+
+    return step
+
+
+def step_by_step(work: Workload, loss: Callable | None = None) -> Job:
+    step = jax.jit(step_of(work, loss or stock_loss(work)), donate_argnums=(0, 1))
+    start = Net(work.defs).init(jax.random.key(0))
 
     def train(x: np.ndarray, y: np.ndarray) -> object:
         params = jax.tree.map(jnp.copy, start)
-        opt_state = optimizer.init(params)
+        opt_state = OPTIMIZERS[work.method].init(params)
         order = np.random.default_rng(0).permutation(len(x))
         x, y = x[order], y[order].astype(np.int32)
         for i in range(0, len(x), work.batch_size):
             rows = slice(i, i + work.batch_size)
             params, opt_state = step(params, opt_state, x[rows], y[rows], i)
         return jax.block_until_ready(params)
+
+    return functools.partial(train, *work.data())
+
+
+def scanned(work: Workload) -> Job:
+    """The whole epoch in one `lax.scan`, as an expert would write it for a dense net."""
+    step, start = step_of(work, stock_loss(work)), Net(work.defs).init(jax.random.key(0))
+
+    @jax.jit
+    def epoch(params: Any, x: jax.Array, y: jax.Array, order: jax.Array) -> Any:
+        def one(carry: Any, batch: Any) -> Any:
+            rows, i = batch
+            return step(*carry, x[rows], y[rows], i), None
+
+        carry = params, OPTIMIZERS[work.method].init(params)
+        return lax.scan(one, carry, (order, jnp.arange(len(order))))[0][0]
+
+    def train(x: np.ndarray, y: np.ndarray) -> object:
+        order = np.random.default_rng(0).permutation(len(x)).reshape(-1, work.batch_size)
+        return jax.block_until_ready(epoch(start, x, y, order))
 
     return functools.partial(train, *work.data())

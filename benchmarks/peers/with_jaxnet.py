@@ -8,7 +8,7 @@ import numpy as np
 
 import jaxnet
 from benchmarks.peers import Job
-from benchmarks.peers.with_jax import OPTIMIZERS, stepping
+from benchmarks.peers.with_jax import step_by_step
 from benchmarks.workloads import Workload
 
 
@@ -31,7 +31,7 @@ def own_step(work: Workload) -> Job:
     def loss(params: Any, x: jax.Array, y: jax.Array, i: int) -> jax.Array:
         return net.train_loss(params, state, x, y, jax.random.key(i))[0]
 
-    return stepping(work, net.init(jax.random.key(0)), OPTIMIZERS[work.method], loss)
+    return step_by_step(work, loss)
 
 
 def one_by_one(work: Workload) -> Job:

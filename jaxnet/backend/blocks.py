@@ -16,7 +16,7 @@ def bucket(rows: int) -> int:
     return 1 << 2 * math.ceil((rows - 1).bit_length() / 2)
 
 
-def block_rows(row_size: int) -> int:
+def block_rows(row_size: float) -> int:
     """How many rows of `row_size` numbers make a block. A power of 2, at most 4,096."""
     return min(4096, 1 << max(0, round(math.log2(BLOCK_VALUES / row_size / 2))))
 

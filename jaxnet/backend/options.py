@@ -1,6 +1,7 @@
 """Every option that we give XLA. One that a JAX version does not know is left out."""
 
 import functools
+import operator
 import os
 from collections.abc import Callable
 from typing import Any
@@ -44,6 +45,7 @@ class Compiled:
     def __init__(self, function: Callable[..., Any], use: str = "usual", static: int = 1) -> None:
         self.function, self.use, self.static = function, use, static
         self._jitted = functools.lru_cache(KEPT)(self._jit)
+        self._latest: tuple[tuple[Any, ...], Any] = (), None
 
     def _jit(self, structure: Any) -> Callable[..., Any]:
         options = {k: v for k, v in OPTIONS[self.use].items() if _is_known(k, v)}
@@ -56,7 +58,10 @@ class Compiled:
 
     def __call__(self, *arguments: Any) -> Any:
         check_process()
-        return self._jitted(jax.tree.structure(arguments[: self.static]))(*arguments)
+        static, (before, jitted) = arguments[: self.static], self._latest
+        if not (before and all(map(operator.is_, static, before))):
+            self._latest = static, (jitted := self._jitted(jax.tree.structure(static)))
+        return jitted(*arguments)
 
 
 def check_process() -> None:

@@ -67,14 +67,5 @@ def plain_logits(
 def logits(
     nodes: tuple[Node, ...], params: Params, state: State, x: Array, training: Training | None
 ) -> tuple[Array, State]:
-    """`plain_logits`, in whichever forms suit the device that the code is compiled for."""
-    result: tuple[Array, State] = jax.lax.platform_dependent(
-        params,
-        state,
-        x,
-        training,
-        # A change of basis needs more digits than a 16-bit float has.
-        cpu=functools.partial(plain_logits, cpu.tuned(nodes) if x.dtype.itemsize > 2 else nodes),
-        default=functools.partial(plain_logits, nodes),
-    )
-    return result
+    """`plain_logits`, with the CPU's kernels where they apply."""
+    return plain_logits(cpu.fastest(nodes, params, x), params, state, x, training)

@@ -101,7 +101,7 @@ class Net:
     @functools.cached_property
     def block_rows(self) -> int:
         """How many rows to predict at a time."""
-        return block_rows(max(math.prod(node.out_shape) for node in self.nodes))
+        return block_rows(max(math.prod(node.out_shape) for node in self.nodes) / 4)
 
     @property
     def decay_multipliers(self) -> dict[str, dict[str, Decay]]:

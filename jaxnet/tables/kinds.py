@@ -49,7 +49,9 @@ def guess(values: pd.Series) -> tuple[str, str]:
     letters = {*texts.str[-1]} if cells.matches(texts, r"\d+[A-Z]").all() else set()
     are_codes = len(letters) > 1 and not letters <= numbers.MAGNITUDES.keys()  # Seats: 3A, 9B.
     if _mostly(texts, found.are_numbers) and (is_varied or not is_padded) and not are_codes:
-        convertible = ~np.isnan(units.converted(np.ones(len(known)), found.unit, units.usual(found.unit)))
+        convertible = ~np.isnan(
+            units.converted(np.ones(len(known)), found.unit, units.usual(found.unit))
+        )
         if _mostly(texts, found.are_numbers & convertible):
             return "number", ""
         if is_varied:

@@ -65,10 +65,7 @@ def _loss(own: Params, net: Net, current: TrainState, x: Array, y: Targets) -> t
 def _gather(
     net: Net, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[TrainState, Array, Params, Array]:
-    """The state after the example, its loss, the summed gradient, and the examples in that sum.
-
-    It runs the forward pass again, which costs less than handing its results between calls.
-    """
+    """The state after the example, its loss, the summed gradient, and the examples in that sum."""
     current = packed.unpack()
     gradient = jax.value_and_grad(_loss, has_aux=True)
     (loss, state), grads = gradient(trainable(net, current.params), net, current, x, y)
@@ -79,7 +76,7 @@ def _gather(
 
 @_brief
 def forward(net: Net, packed: Packed, x: Array, y: Targets) -> Array:
-    """The example's loss."""
+    """The example's loss. It is run only to be timed."""
     return _loss({}, net, packed.unpack(), x, y)[0]
 
 
@@ -87,9 +84,9 @@ def forward(net: Net, packed: Packed, x: Array, y: Targets) -> Array:
 def accumulate(
     net: Net, settings: Packed, packed: Packed, pending: Packed | None, x: Array, y: Targets
 ) -> tuple[Packed, Packed | None, Array]:
-    """The new state and pending gradient; then the two decay losses, and 1 if all is finite."""
-    current, _, grads, rows = _gather(net, packed, pending, x, y)
-    report = jnp.array([0, 0, all_finite(current.state)], float)
+    """The new state and pending gradient; then the loss, two decay losses, and 1 if finite."""
+    current, loss, grads, rows = _gather(net, packed, pending, x, y)
+    report = jnp.array([loss, 0, 0, all_finite(current.state)], float)
     return Packed.of(current), Packed.of((grads, rows)), report
 
 
@@ -109,4 +106,4 @@ def accumulate_and_update(
         lambda: jnp.stack(penalties(net, how, current.params)),
         lambda: jnp.zeros(2),
     )
-    return after, None, jnp.append(decay_losses, finite)
+    return after, None, jnp.array([loss, *decay_losses, finite], float)

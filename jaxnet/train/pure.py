@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnet.backend import cpu
 from jaxnet.errors import DefError
 from jaxnet.layers import Targets
 from jaxnet.net.forward import Params, State, layer_key
@@ -85,7 +85,7 @@ def init(
     """The state before the first step. The params are ``net.init(key)`` unless given."""
     params = net.init(key) if params is None else params
     state = net.init_state() if state is None else state
-    opt_state = settings.optimizer.init(_for_optimizer(settings, trainable(net, params)))
+    opt_state = settings.optimizer.init(trainable(net, params))
     return TrainState(params, state, opt_state, jnp.zeros((), jnp.int32), key)
 
 
@@ -128,30 +128,49 @@ def step(
     size = len(weights) if settings.loss else parts.size(net, len(weights))
     loss, logits, state, grads = parts.gradient(part_loss, params, batch, size)
     value = loss + sum(penalties(net, settings, params)) / rows
-    params, opt_state = update(net, settings, current, grads, rows, value=value, value_fn=objective)
+    extras = {"value": value, "value_fn": objective}
+    params, opt_state = update(net, settings, current, grads, rows, len(weights) > 1, **extras)
     return TrainState(params, state, opt_state, current.step + 1, current.key), Info(loss, logits)
 
 
 def update(
-    net: Net, settings: Settings, current: TrainState, grads: Params, rows: Array, **extras: Any
+    net: Net,
+    settings: Settings,
+    current: TrainState,
+    grads: Params,
+    rows: Array,
+    in_one_pass: bool = False,
+    **extras: Any,
 ) -> tuple[Params, Any]:
     """New params and optimizer state, from the mean gradient of `rows` examples.
 
-    `extras` go to the optimizers that ask for more, such as line searches.
+    `extras` go to the optimizers that ask for more, such as line searches. `in_one_pass` asks
+    for a kernel, which pays unless XLA could fuse the gradient of a single row into the update.
     """
-    params = trainable(net, current.params)
     l1, l2 = settings.l1_decay / rows, settings.l2_decay / rows
-    views, grads = _for_optimizer(settings, params), _for_optimizer(settings, grads)
-    grads = add_decay(grads, views, trainable(net, net.decay_multipliers), l1, l2)
-    optimizer = with_extras(settings.optimizer)
-    steps, opt_state = optimizer.update(grads, current.opt_state, views, grad=grads, **extras)
-    moved = jax.tree.map(lambda p, step: (p + step.reshape(p.shape)).astype(p.dtype), params, steps)
+    optimizer, multipliers = with_extras(settings.optimizer), trainable(net, net.decay_multipliers)
+
+    def descend(old: tuple[Params, Any], grads: Params) -> tuple[Params, Any]:
+        params, opt_state = old
+        grads = add_decay(grads, params, multipliers, l1, l2)
+        steps, opt_state = optimizer.update(grads, opt_state, params, grad=grads, **extras)
+        return jax.tree.map(lambda p, step: (p + step).astype(p.dtype), params, steps), opt_state
+
+    old = trainable(net, current.params), current.opt_state
+    if in_one_pass and isinstance(optimizer, Method):
+        moved, opt_state = cpu.in_one_pass(descend, old, grads)
+    else:
+        moved, opt_state = descend(old, grads)
     return current.params | moved, opt_state
 
 
 def with_extras(optimizer: Any) -> Any:
     """An optimizer whose `update` takes, and may ignore, the loss and the like."""
-    return optimizer if isinstance(optimizer, Method) else optax.with_extra_args_support(optimizer)
+    if isinstance(optimizer, Method):
+        return optimizer
+    import optax
+
+    return optax.with_extra_args_support(optimizer)
 
 
 def example_losses(net: Net, settings: Settings, logits: Array, y: Targets) -> Array:
@@ -183,16 +202,3 @@ def trainable(net: Net, tree: dict[str, Any]) -> dict[str, Any]:
 
 def all_finite(*trees: Any) -> Array:
     return jnp.array([jnp.isfinite(array).all() for array in jax.tree.leaves(trees)]).all()
-
-
-def _for_optimizer(settings: Settings, tree: Params) -> Params:
-    """Lays large, narrow arrays out flat for our elementwise methods.
-
-    XLA vectorizes only the last axis, and a short one leaves most of the work to scalar code.
-    """
-    if not isinstance(settings.optimizer, Method):
-        return tree
-    flat: Params = jax.tree.map(
-        lambda a: a.ravel() if a.size >= 1024 and a.shape[-1] % 64 else a, tree
-    )
-    return flat

@@ -36,6 +36,9 @@ DEFAULTS = {
     "l2_decay": 0.0,
 }
 
+TIMED = 100
+"""Both passes are one compiled call. The forward one is timed alone for one example in so many."""
+
 
 def _is_code(option: Any) -> bool:
     return callable(option) or hasattr(option, "update")
@@ -81,6 +84,7 @@ class Trainer:
         self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None
+        self._forward_time: float | None = None
 
     def _configure(self, options: dict[str, Any]) -> None:
         rest = dict(options)
@@ -161,20 +165,22 @@ class Trainer:
         Returns:
             fwd_time, and bwd_time with any update, in milliseconds; cost_loss, and softmax_loss as
             its older name; l1_decay_loss and l2_decay_loss, 0 without an update; their sum, loss.
+            The two times add up to the step's, and are split as in every hundredth example.
         """
         (inputs, x), y = self._checked(x), self._task.cast(self._task.check_single(y))
         seen = self._seen + 1
         rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
 
+        if self._forward_time is None or not seen % TIMED:
+            self._time_forward(x, y)
         start = time.perf_counter()
-        cost = np.asarray(online.forward(self._net, self._current, x, y)).item()
-        middle = time.perf_counter()
         current, pending, report = backward(
             self._net, self._settings, self._current, self._pending, x, y
         )
-        l1_loss, l2_loss, finite = np.asarray(report).tolist()
-        end = time.perf_counter()
+        cost, l1_loss, l2_loss, finite = np.asarray(report).tolist()
+        elapsed = 1000 * (time.perf_counter() - start)
+        forward_time = min(self._forward_time or 0, elapsed / 2)
 
         if not (finite and math.isfinite(cost)):
             self._pending, self._rows = None, 0
@@ -184,14 +190,20 @@ class Trainer:
             _current=current, _pending=pending, _rows=rows, _seen=seen, _inputs=inputs, _model=None
         )
         return {
-            "fwd_time": 1000 * (middle - start),
-            "bwd_time": 1000 * (end - middle),
+            "fwd_time": forward_time,
+            "bwd_time": elapsed - forward_time,
             "cost_loss": cost,
             "softmax_loss": cost,
             "l1_decay_loss": l1_loss,
             "l2_decay_loss": l2_loss,
             "loss": cost + l1_loss + l2_loss,
         }
+
+    def _time_forward(self, x: np.ndarray, y: Any) -> None:
+        for _ in range(1 + (self._forward_time is None)):  # The first call compiles.
+            start = time.perf_counter()
+            online.forward(self._net, self._current, x, y).block_until_ready()
+            self._forward_time = 1000 * (time.perf_counter() - start)
 
     def _checked(self, x: Any) -> tuple[Inputs, np.ndarray]:
         """The inputs, which a new net takes from its first example; and a batch of that one."""

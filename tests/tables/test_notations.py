@@ -50,7 +50,9 @@ def test_bare_numbers_among_percentages(bare):
     assert_allclose(understood(cells)[1], N / 100)
 
 
-@pytest.mark.parametrize("pattern", ["%Y%m%d", "%Y年%m月%d日", "%d%b%Y:00:00:00", "%d.%m.%Y 0:00 Uhr"])
+@pytest.mark.parametrize(
+    "pattern", ["%Y%m%d", "%Y年%m月%d日", "%d%b%Y:00:00:00", "%d.%m.%Y 0:00 Uhr"]
+)
 def test_dates(pattern):
     assert_allclose(understood(DAYS.strftime(pattern))[1], (DAYS - pd.Timestamp(0)).days)
 
@@ -70,7 +72,9 @@ def test_categories_that_are_mostly_lost_get_a_warning():
         understood([f"lot {n} b" for n in [*range(40), *[1, 2] * 10]])
 
 
-@pytest.mark.parametrize("figures", [["sum", "mean", "min", "max"], ["count", "median", "sum", "std"]])
+@pytest.mark.parametrize(
+    "figures", [["sum", "mean", "min", "max"], ["count", "median", "sum", "std"]]
+)
 def test_a_block_of_statistics_is_left_out(figures):
     table = clean(3).drop(columns="y")
     footer = table[["area", "amount"]].agg(figures).round(2).rename_axis("shop").reset_index()

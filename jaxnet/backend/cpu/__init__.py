@@ -1,5 +1,44 @@
-"""Faster forms of the layers for CPUs. Each equals the plain layer, to rounding."""
+"""Our own vector kernels for CPUs. Each equals the plain layers that it replaces, to rounding."""
 
-from jaxnet.backend.cpu.tune import tuned
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-__all__ = ["tuned"]
+import jax
+import jax.extend  # It adds settings, so importing it later would void all that is compiled.
+import numpy as np
+from jax.sharding import AxisType
+
+from jaxnet.backend.cpu import xla
+
+T = TypeVar("T")
+
+
+def fastest(nodes: Sequence[T], *arrays: Any) -> Sequence[T]:
+    """`nodes`, with kernels in place of layers if those can run on `arrays` here."""
+    if not _applies(arrays, {AxisType.Auto}):
+        return nodes
+    from jaxnet.backend.cpu.tune import tuned
+
+    return tuned(nodes)
+
+
+def in_one_pass(function: Callable[[T, Any], T], state: T, others: Any) -> T:
+    """``function(state, others)``, a new `state`: as one kernel, if it treats elements alike."""
+    if not _applies([a for a in jax.tree.leaves((state, others)) if np.shape(a)], set()):
+        return function(state, others)
+    from jaxnet.backend.cpu.elementwise import updated
+
+    return updated(function, state, others)
+
+
+def _applies(arrays: Any, mesh_axes: set[AxisType]) -> bool:
+    device = jax.config.jax_default_device or jax.default_backend()
+    return (
+        os.environ.get("JAXNET_KERNELS") != "0"
+        and os.name == "posix"
+        and getattr(device, "platform", device) == "cpu"
+        and {array.dtype for array in jax.tree.leaves(arrays)} == {np.dtype(np.float32)}
+        and {*jax.sharding.get_abstract_mesh().axis_types} <= mesh_axes
+        and xla.version() in xla.KNOWN_VERSIONS
+    )

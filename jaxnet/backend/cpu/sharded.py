@@ -1,29 +1,23 @@
-"""Tuned layers on several devices."""
-
-from dataclasses import dataclass
+"""Kernels on several devices."""
 
 import jax
 from jax import Array
-from jax.sharding import AxisType, PartitionSpec
+from jax.sharding import PartitionSpec
 
-from jaxnet.layers import Arrays, Layer
+from jaxnet.backend.cpu.primitive import Operation
+from jaxnet.layers import Arrays
 
 
-@dataclass(frozen=True)
-class OnEachDevice(Layer):
-    """Under a one-axis mesh, gives each device its own rows.
+def on_each_device(operation: Operation, params: Arrays, x: Array) -> Array:
+    """Under a mesh, gives each device its own rows, as XLA cannot divide a kernel itself."""
 
-    The tuned forms merge the batch axis with others, where XLA would lose track of its split.
-    """
+    def apply(params: Arrays, x: Array) -> Array:
+        return operation(x=x, **params)["y"]
 
-    layer: Layer
-
-    def apply(self, params: Arrays, x: Array) -> Array:
-        mesh = jax.sharding.get_abstract_mesh()
-        if mesh.axis_types != (AxisType.Auto,) or len(x) % mesh.size:
-            return self.layer.apply(params, x)
-        rows = PartitionSpec(*mesh.axis_names)
-        specs = PartitionSpec(), rows
-        apply = jax.shard_map(self.layer.apply, in_specs=specs, out_specs=rows, check_vma=False)
-        y: Array = apply(params, x)
-        return y
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.empty or len(x) % mesh.size:
+        return apply(params, x)
+    rows = PartitionSpec(mesh.axis_names)
+    specs = PartitionSpec(), rows
+    y: Array = jax.shard_map(apply, in_specs=specs, out_specs=rows, check_vma=False)(params, x)
+    return y

@@ -1,20 +1,22 @@
-"""The one pass that swaps layers for their faster forms."""
+"""The one pass that swaps layers for blocks that run as kernels."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from jaxnet.backend.cpu.conv import TunedConv
-from jaxnet.backend.cpu.dense import TunedDense
-from jaxnet.backend.cpu.normalization import TunedBatchNorm, TunedLocalResponseNorm
-from jaxnet.backend.cpu.pool import TunedMaxout, TunedPool
-from jaxnet.backend.cpu.primitives import MAX_CANDIDATES
-from jaxnet.backend.cpu.sharded import OnEachDevice
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnet.backend.cpu.operations import Convolution, Grouping, Normalization, Pooling, Product
+from jaxnet.backend.cpu.sharded import on_each_device
 from jaxnet.layers import (
     TRAINING_FIELDS,
     Activation,
+    Arrays,
     BatchNorm,
+    Context,
     Conv,
     Dense,
     Layer,
@@ -22,67 +24,135 @@ from jaxnet.layers import (
     LocalResponseNorm,
     Maxout,
     Pool,
+    Relu,
+    as_images,
+    flatten,
+    from_images,
     unknown_fields,
 )
 
 N = TypeVar("N", bound=Any)
 """A node of a net: a dataclass with a `name`, a `layer` and the names of its `inputs`."""
 
+
+@dataclass(frozen=True)
+class Block(Layer):
+    """What stands in for a `layer`."""
+
+    layer: Any
+
+
+@dataclass(frozen=True)
+class Fused(Block):
+    """It takes in the activation that follows. Its kernel does a relu itself."""
+
+    activation: Activation = dataclasses.field(default=Linear())
+
+    @property
+    def relu(self) -> bool:
+        return self.activation == Relu()
+
+    def absorb(self, layer: Layer) -> "Block | None":
+        """This followed by `layer`, if one block can do both."""
+        fits = isinstance(layer, Activation) and layer.monotone and self.activation == Linear()
+        return replace(self, activation=layer) if fits else None
+
+    def activated(self, y: Array) -> Array:
+        return y if self.relu else self.activation.apply({}, y)
+
+
+@dataclass(frozen=True)
+class ConvBlock(Fused):
+    """A pool may follow too. It goes before the activation, which then sees fewer values."""
+
+    pool: Pool | None = None
+
+    def absorb(self, layer: Layer) -> Block | None:
+        is_pool = isinstance(_swap(layer), PoolBlock) and not self.pool
+        return replace(self, pool=layer) if is_pool else super().absorb(layer)
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        y = on_each_device(Convolution(self.layer, self.pool, self.relu), params, as_images(x))
+        return self.activated(from_images(y))
+
+
+class PoolBlock(Block):
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return from_images(on_each_device(Pooling(self.layer), params, as_images(x)))
+
+
+class MaxoutBlock(Block):
+    def apply(self, params: Arrays, x: Array) -> Array:
+        groups = self.layer.groups(x)
+        y = on_each_device(Grouping(), params, groups.reshape(-1, groups.shape[-1]))
+        return y.reshape(groups.shape[:-1])
+
+
+class ResponseBlock(Block):
+    """It needs no kernel. With sums of slices, XLA would redo the power for each neighbour."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        norm, depth = self.layer, x.shape[-1]
+        if depth > 512:
+            return LocalResponseNorm.apply(norm, params, x)
+        near = jnp.asarray(norm.neighbours(depth), x.dtype)
+        base = norm.k + norm.alpha / norm.n * (x * x @ near)
+        return x * jnp.exp(-norm.beta * jnp.log(base))
+
+
+class DenseBlock(Fused):
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.activated(Product(self.layer, self.relu)(x=flatten(x), **params)["y"])
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        if len(x) > 1:
+            return self.apply(params, x), {}
+        # XLA never stores the gradient of one row's product, but fuses it into the update.
+        return self.activation.apply({}, self.layer.apply(params, x)), {}
+
+
+class NormBlock(Fused):
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.activation.apply({}, self.layer.apply(params, x))
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        y, state = self.layer.train_by(Normalization(self.layer, self.relu), params, x, ctx)
+        return self.activated(y), state
+
+
 WINDOW = ("sx", "sy", "stride", "pad")
-FORMS: dict[type[Layer], tuple[Callable[[Any], Layer], tuple[str, ...]]] = {
-    Conv: (TunedConv, (*WINDOW, "filters", "bias", *TRAINING_FIELDS)),
-    Pool: (TunedPool, WINDOW),
-    Dense: (TunedDense, ("num_neurons", "bias", *TRAINING_FIELDS)),
-    Maxout: (TunedMaxout, ("group_size",)),
-    BatchNorm: (TunedBatchNorm, ("eps", "momentum")),
-    LocalResponseNorm: (TunedLocalResponseNorm, ("k", "n", "alpha", "beta")),
+BLOCKS: dict[type[Layer], tuple[type[Block], tuple[str, ...]]] = {
+    Conv: (ConvBlock, (*WINDOW, "filters", "groups", "dilation", "bias", *TRAINING_FIELDS)),
+    Pool: (PoolBlock, WINDOW),
+    Maxout: (MaxoutBlock, ("group_size",)),
+    LocalResponseNorm: (ResponseBlock, ("k", "n", "alpha", "beta")),
+    Dense: (DenseBlock, ("num_neurons", "bias", *TRAINING_FIELDS)),
+    BatchNorm: (NormBlock, ("eps", "momentum")),
 }
-"""Each layer's faster form, and the fields that it knows. A subclass may compute something else."""
+"""Each layer's block, and the fields that it knows. A subclass may compute something else."""
 
 
 def _swap(layer: Layer) -> Layer:
-    form, known = FORMS.get(type(layer), (None, ()))
-    sizes = [getattr(layer, name) for name in ("sx", "sy", "group_size") if name in known]
-    compares_many = form in (TunedPool, TunedMaxout) and max(sizes) > MAX_CANDIDATES
-    return form(layer) if form and not unknown_fields(layer, known) and not compares_many else layer
-
-
-def _absorb(block: TunedConv | TunedBatchNorm, layer: Layer) -> Layer | None:
-    """`block` followed by `layer`, if one block can do both."""
-    if isinstance(layer, Activation) and layer.monotone and block.activation == Linear():
-        return replace(block, activation=layer)
-    if isinstance(block, TunedConv) and not block.pool and type(form := _swap(layer)) is TunedPool:
-        return replace(block, pool=form.pool)
-    return None
-
-
-def tune(chain: Sequence[Layer]) -> list[Layer]:
-    """Layers that compute the same last output as `chain`, from the same params.
-
-    A layer whose work moves into an earlier one leaves `Linear` in its place.
-    """
-    tuned: list[Layer] = []
-    start = 0
-    for layer in chain:
-        block = tuned[start] if tuned else None
-        if isinstance(block, TunedConv | TunedBatchNorm) and (longer := _absorb(block, layer)):
-            tuned[start] = longer
-            tuned.append(Linear())
-        else:
-            start = len(tuned)
-            tuned.append(_swap(layer))
-    return [OnEachDevice(t) if isinstance(t, TunedConv | TunedPool) else t for t in tuned]
+    block, known = BLOCKS.get(type(layer), (None, ()))
+    return block(layer) if block and not unknown_fields(layer, known) else layer
 
 
 def tuned(nodes: Sequence[N]) -> list[N]:
-    """`nodes` with the CPU's faster forms. Only layers in an unbranched chain may be fused."""
+    """Nodes that compute the same last output from the same params.
+
+    A layer whose work moves into an earlier one leaves `Linear` in its place. That needs a chain
+    from which nothing branches.
+    """
     uses = Counter(source for node in nodes for source in node.inputs)
-    chains: list[list[N]] = []
-    for node in nodes:
-        previous = chains[-1][-1].name if chains else ""
-        if node.inputs == (previous,) and uses[previous] == 1:
-            chains[-1].append(node)
+    layers: list[Layer] = []
+    start = 0
+    for i, node in enumerate(nodes):
+        follows = i and node.inputs == (nodes[i - 1].name,) and uses[node.inputs[0]] == 1
+        block = layers[start] if follows else None
+        if isinstance(block, Fused) and (longer := block.absorb(node.layer)):
+            layers[start] = longer
+            layers.append(Linear())
         else:
-            chains.append([node])
-    layers = [layer for chain in chains for layer in tune([node.layer for node in chain])]
+            start = i
+            layers.append(_swap(node.layer))
     return [replace(node, layer=layer) for node, layer in zip(nodes, layers, strict=True)]

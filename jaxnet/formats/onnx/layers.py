@@ -20,7 +20,7 @@ WINDOWS = {"conv": "Conv", "pool": "MaxPool", "avgpool": "AveragePool"}
 FIELDS = {
     *("out_sx", "out_sy", "out_depth", "num_neurons", "num_classes", "filters", "bias"),
     *("sx", "sy", "stride", "pad", "group_size", "scale", "slope", "eps", "k", "n", "alpha"),
-    *("beta", "embedded", "levels", "most_one_hot"),
+    *("beta", "embedded", "levels", "most_one_hot", "groups", "dilation"),
     *("drop_prob", "momentum", "frequency", "label_smoothing", "delta", *TRAINING_FIELDS),
 }
 """The fields that are written here, and then those that only training needs."""
@@ -79,6 +79,7 @@ def _window(node: Node, x: Value, *weights: np.ndarray) -> Value:
         strides=[layer.stride] * 2,
         # Runtimes refuse a margin that is wider than any window reaches.
         pads=[s.before for s in slides] + [s.least_after(s.stops) for s in slides],
+        **{"group": layer.groups, "dilations": [layer.dilation] * 2} if weights else {},
     )
     return g("Transpose", y, perm=[0, 2, 3, 1]).reshape(*node.out_shape)
 

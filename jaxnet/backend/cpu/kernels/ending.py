@@ -1,0 +1,66 @@
+"""The bias and the relu that end a layer, and their gradients."""
+
+import math
+from typing import NamedTuple
+
+from jaxnet.backend.cpu.codegen import Kernel, Span, Value, View, total
+from jaxnet.backend.cpu.codegen.builder import Variable
+
+BLOCK = 2**13
+"""The floats in an item of a pass that does little arithmetic."""
+
+
+class Ending(NamedTuple):
+    bias: View | None = None
+    relu: bool = False
+
+    def __call__(self, z: Value, channels: Span) -> Value:
+        z = z if self.bias is None else z + self.bias[channels].load()
+        return z.compare(">", 0, if_nan=True).select(z, 0) if self.relu else z
+
+    def passed(self, y: View, dy: View) -> Value:
+        """The part of the gradient `dy` that gets back through the relu."""
+        return (y.load() > 0).select(dy.load(), 0) if self.relu else dy.load()
+
+    def undo(self, k: Kernel, y: View, dy: View, dz: View | None, db: View | None) -> None:
+        """For arrays of ``(rows, channels)``, writes the gradient before the bias, and its sum."""
+        for spans in k.strips(y.shape[1]):
+            sums = [Variable(k.zeros(span)) for span in spans]
+            for row in k.range(len(y)):
+                for span, so_far in zip(spans, sums, strict=True):
+                    so_far.value += (gradient := self.passed(y[row, span], dy[row, span]))
+                    if dz is not None:
+                        dz[row, span].store(gradient)
+            for span, so_far in zip(spans, sums, strict=True):
+                if db is not None:
+                    db[span].store(so_far.value)
+
+    def undo_all(self, k: Kernel, y: View, dy: View, db: View | None) -> View:
+        """`undo` as a stage of its own, for any shape. It gives the gradient before the bias."""
+        if not self.relu and db is None:
+            return dy
+        dz, depth = k.shared(*y.shape) if self.relu else dy, y.shape[-1]
+        y, dy, flat = (view.reshape(-1, depth) for view in (y, dy, dz))
+        size = max(16, BLOCK // depth)
+        parts = parts_of(k, db, count := math.ceil(len(y) / size))
+        for (i,) in k.parallel(count):
+            for rows in k.block(i, len(y), size):
+                self.undo(
+                    k, y[rows], dy[rows], flat[rows] if self.relu else None, parts and parts[i]
+                )
+        add_parts(k, parts, db)
+        return dz
+
+
+def parts_of(k: Kernel, whole: View | None, count: int) -> View | None:
+    """Room for `count` terms of a sum, which `add_parts` then puts in the `whole`."""
+    if whole is None or count == 1:
+        return whole and whole.reshape(1, *whole.shape)
+    return k.shared(count, *whole.shape)
+
+
+def add_parts(k: Kernel, parts: View | None, whole: View | None) -> None:
+    if parts is not None and whole is not None and len(parts) > 1:
+        parts, whole = parts.reshape(len(parts), -1), whole.reshape(-1)
+        for span in k.parallel_blocks(len(whole), 1024):
+            total(k, whole[span], parts[:, span])

@@ -1,0 +1,145 @@
+"""The gradients of a convolution before a pool, which only the winners that passed a relu have.
+
+That is a quarter of the outputs, or fewer. They are listed for each filter, and only they are
+visited. Vectors lie along the rows of a window.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, View, copy, fill, total
+from jaxnet.backend.cpu.codegen.builder import INT, Variable
+from jaxnet.backend.cpu.kernels.bands import ITEMS, padded, round_up
+from jaxnet.backend.cpu.kernels.convolution import method_for
+from jaxnet.backend.cpu.kernels.direct import CACHED
+from jaxnet.backend.cpu.kernels.ending import Ending, add_parts, parts_of
+from jaxnet.layers import Slides
+
+
+def pays(batch: int, slides: Slides, pool: Slides, shape: tuple[int, ...]) -> bool:
+    """Whether it can take filters of that `shape`, within the cache, and is the cheapest way."""
+    height, width, depth, groups, filters = shape
+    floats = math.prod(slide.padded for slide in slides) * depth, math.prod(shape)
+    is_plain = groups == slides[0].dilation == 1 and not any(p.before or p.after for p in pool)
+    visits = batch * math.prod(slide.stops for slide in pool) * filters
+    cost = 2.5 * visits * height * round_up(width * depth, 8)  # Each product needs a load.
+    is_cheaper = cost < method_for(batch, slides, shape).cost(batch)
+    return is_plain and max(floats) <= 2 * CACHED and is_cheaper
+
+
+class Winners(NamedTuple):
+    """One filter's gradients that are not 0, and where each one's window starts in an image."""
+
+    gradients: View
+    places: View
+    count: Value
+
+    def visit(self, k: Kernel, image: View) -> Iterator[tuple[Value, View]]:
+        for i in k.range(len(self.places), until=self.count):
+            yield self.gradients[i].load(), image[self.places[i].load()]
+
+
+def gradients(
+    k: Kernel,
+    saved: dict[str, View],
+    dy: View,
+    slides: Slides,
+    pool: Slides,
+    ending: Ending,
+    grads: dict[str, View],
+) -> None:
+    (down, across), x, w = slides, saved["x"], saved["w"]
+    (height, _, depth, filters), dx = w.shape, grads.get("x")
+    run = across.window * depth
+    whole = round_up(run, k.lanes)  # Reading whole vectors is quicker. The excess is dropped.
+    width = across.padded + math.ceil((whole - run) / depth)
+
+    def by_filter(w: View) -> View:
+        return w.reshape(height, run, filters).transpose(2, 0, 1)
+
+    def windows(image: View) -> View:
+        """``(place, i, whole)``: the rows of a window that starts at any float."""
+        rows = image.reshape(-1).windows(0, whole)
+        return rows.windows(0, height, dilation=width * depth)
+
+    if dx is not None:
+        turned = k.shared(filters, height, run)
+        for _ in k.parallel(1):
+            copy(k, turned, by_filter(w))
+    count = min(len(x), ITEMS)
+    dw, db = k.shared(count, filters, height, whole), parts_of(k, grads.get("b"), len(x))
+    for (part,) in k.parallel(count):
+        fill(k, dw[part])
+        for n in k.share(part, count, len(x)):
+            image = padded(
+                k, x[Span(n, 1)], Span(-down.before, down.padded), Span(-across.before, width)
+            )
+            passed = k.scratch(*dy.shape[1:])
+            flat = (view.reshape(-1, filters) for view in (saved["y"][n], dy[n], passed))
+            ending.undo(k, *flat, db and db[n])
+            steps = down.stride * width * depth, across.stride * depth
+            places = _places(k, saved["winners"][n], pool, steps)
+            if dx is not None:
+                fill(k, changes := k.scratch(*image.shape))
+            for f in k.range(filters):
+                winners = _listed(k, passed[..., f], places[..., f])
+                _gather(k, winners, windows(image), dw[part, f])
+                if dx is not None:
+                    _scatter(k, winners, turned[f], windows(changes))
+            if dx is not None:
+                copy(
+                    k,
+                    dx[n],
+                    changes[0, Span(down.before, down.length), Span(across.before, across.length)],
+                )
+    add_parts(k, db, grads.get("b"))
+    for (i,) in k.parallel(height):
+        total(k, sums := k.scratch(filters, whole), dw[:, :, i])
+        copy(k, by_filter(grads["w"])[:, i].transpose(1, 0), sums[:, :run].transpose(1, 0))
+
+
+def _places(k: Kernel, winners: View, pool: Slides, steps: tuple[int, int]) -> View:
+    """Where each winner's window starts, if it moves by `steps` for an output's row and column."""
+    (down, across), places = pool, k.scratch(*winners.shape, kind=INT)
+    for y, x, span in k.vectors(*winners.shape):
+        corner = k.index(y * (down.stride * steps[0]) + x * (across.stride * steps[1]))
+        winner = winners[y, x, span].load()
+        offset = winner % down.window * steps[0] + winner // down.window * steps[1]
+        places[y, x, span].store(offset + corner.narrowed())
+    return places
+
+
+def _listed(k: Kernel, gradients: View, places: View) -> Winners:
+    size, count = gradients.layout.size, Variable(k.index(0))
+    kept = k.scratch(size), k.scratch(size, kind=INT)
+    for x, y in k.each(*gradients.shape[::-1]):
+        kept[0][count.value].store(gradient := gradients[y, x].load())
+        kept[1][count.value].store(places[y, x].load())
+        count.value += gradient.compare("!=", 0, if_nan=True).select(k.index(1), 0)
+    return Winners(*kept, count.value)
+
+
+def _handfuls(k: Kernel, height: int, length: int) -> list[list[tuple[Index, Span]]]:
+    """The vectors of a window, as many at a time as there are registers for."""
+    vectors = [(i, span) for i in range(height) for span in Span(0, length).cut(k.lanes)]
+    size = math.ceil(len(vectors) / math.ceil(len(vectors) / (k.machine.registers - 2)))
+    return [vectors[i : i + size] for i in range(0, len(vectors), size)]
+
+
+def _gather(k: Kernel, winners: Winners, image: View, dw: View) -> None:
+    for vectors in _handfuls(k, *dw.shape):
+        sums = [Variable(dw[where].load()) for where in vectors]
+        for gradient, window in winners.visit(k, image):
+            for where, so_far in zip(vectors, sums, strict=True):
+                so_far.value += gradient * window[where].load()
+        for where, so_far in zip(vectors, sums, strict=True):
+            dw[where].store(so_far.value)
+
+
+def _scatter(k: Kernel, winners: Winners, w: View, changes: View) -> None:
+    for vectors in _handfuls(k, *w.shape):
+        weights = [w[where].load() for where in vectors]
+        for gradient, window in winners.visit(k, changes):
+            for where, weight in zip(vectors, weights, strict=True):
+                window[where].add(gradient * weight)
