@@ -10,6 +10,7 @@ import jaxnet
 from tests.support.tables import QUICK, shop
 
 os.environ["MPLBACKEND"] = "agg"
+os.environ["JAXNET_CACHE"] = ""
 os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # For the processes that tests start.
 
 # Every example compiles, so there are few, and none is shrunk unless asked for.

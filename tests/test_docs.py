@@ -16,6 +16,7 @@ def python_blocks(page):
 
 @pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The time limit")  # That depends on the machine.
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     variables = {"__name__": "__main__"}

@@ -1,6 +1,8 @@
 """The `jaxnet` command. It imports the library only once it has a job, so help comes at once."""
 
+import atexit
 import functools
+import gc
 import io
 import os
 import pkgutil
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 
 import click
 
+from jaxnet.cli import cache
 from jaxnet.errors import JaxnetError, JaxnetWarning
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,8 +44,12 @@ def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
     """Hands a command to the function of its name in `module`, which is imported only then."""
 
     def decorate(stub: Callable[[], None]) -> Callable[..., None]:
-        name = f"jaxnet.cli.{module}:{stub.__name__}"
-        return functools.wraps(stub)(lambda **arguments: pkgutil.resolve_name(name)(**arguments))
+        @functools.wraps(stub)
+        def run(**arguments: Any) -> None:
+            cache.enable()
+            pkgutil.resolve_name(f"jaxnet.cli.{module}:{stub.__name__}")(**arguments)
+
+        return run
 
     return decorate
 
@@ -158,7 +165,11 @@ def main() -> None:
     """Runs the command, and words each of a user's mistakes as one line."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     warnings.simplefilter("default", JaxnetWarning)
-    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    warnings.showwarning = _show
+    gc.set_threshold(
+        100_000
+    )  # Or much of a short command goes to searching its imports for cycles.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack some of a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -173,6 +184,13 @@ def main() -> None:
         _fail(str(error), 1)
     except MemoryError:
         _fail("there is not enough memory for this job.", 1)
+
+
+def _show(message: object, *_: object, **__: object) -> None:
+    if cache.DAMAGE in str(message):
+        cache.trim(0)
+    else:
+        click.echo(f"Warning: {message}", err=True)
 
 
 def _fail(message: str, status: int) -> None:

@@ -11,7 +11,7 @@ from jaxnet import images, storage, tables
 from jaxnet.cli.outputs import PICTURES
 from jaxnet.data import Dataset, Numbers
 from jaxnet.errors import DataError, DefError
-from jaxnet.formats.loading import load
+from jaxnet.formats.loading import load, load_model
 from jaxnet.images.arrays import holds_arrays
 from jaxnet.model import Model, model_of
 from jaxnet.tables import reading, target
@@ -28,9 +28,9 @@ def table_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return given | {"separator": "\t"} if given["separator"] in ("\\t", "tab") else given
 
 
-def open_model(path: str, pixels: tuple[float, float] | None = None) -> Any:
-    """A model, or a MagicNet."""
-    loaded = load(path)
+def open_model(path: str, pixels: tuple[float, float] | None = None, whole: bool = True) -> Any:
+    """A model, or if it is wanted `whole`, a MagicNet."""
+    loaded = load(path) if whole else load_model(path)
     model = getattr(loaded, "model", loaded)  # A Trainer's.
     return model_of(model).with_pixel_scaling(*pixels) if pixels else model
 

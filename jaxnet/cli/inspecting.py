@@ -21,7 +21,7 @@ Pixels = tuple[float, float] | None
 def evaluate(
     model: str, data: str, target: str | None, as_json: bool, pixels: Pixels, **options: Any
 ) -> None:
-    loaded = model_of(inputs.open_model(model, pixels))
+    loaded = inputs.open_model(model, pixels, whole=False)
     rows = inputs.examples(loaded, data, target, options)
     scores, classes = loaded.evaluate(rows), loaded.classes
     if as_json:

@@ -12,7 +12,6 @@ from jaxnet import storage, tables
 from jaxnet.cli import inputs
 from jaxnet.cli.outputs import check_output
 from jaxnet.errors import DataError, DefError
-from jaxnet.model import model_of
 from jaxnet.tables import reading
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -31,7 +30,7 @@ def predict(
     if output:
         check_output(output, (".csv", ".txt"), model, *data)
         storage.check_replaceable(output, None, b"prediction")
-    whole = model_of(inputs.open_model(model, pixels))
+    whole = inputs.open_model(model, pixels, whole=False)
     if proba and not whole.task.loss.gives_probabilities:
         raise DefError(f"--proba needs probabilities, and {model} ends in {whole.task.loss.type}.")
     with storage.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:

@@ -21,8 +21,17 @@ def load(path: storage.FilePath) -> Any:
 
     It never runs code from the file. Raises `FileError` if the file is missing or damaged.
     """
+    return _open(path, KINDS)
+
+
+def load_model(path: storage.FilePath) -> Any:
+    """`load`, but of a MagicNet just the model, which opens without scikit-learn."""
+    return _open(path, KINDS | {"magicnet": KINDS["ensemble"]})
+
+
+def _open(path: storage.FilePath, classes: dict[str, str]) -> Any:
     if storage.has_suffix(path, ".json"):
         return convnetjs.load(path)
     description, arrays = saving.read(path)
     with storage.damage_errors(path):
-        return pkgutil.resolve_name(KINDS[description["kind"]]).from_saved(description, arrays)
+        return pkgutil.resolve_name(classes[description["kind"]]).from_saved(description, arrays)

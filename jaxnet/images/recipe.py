@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import optax
 
 from jaxnet import train
 from jaxnet.data.augment import Augment
@@ -66,5 +65,7 @@ def fit(
     options.setdefault("augment", Augment(crop, flip, shift=0 if crop else min(sy, sx) // 14))
     if options.get("method", "adam") == "adam":
         steps = max(10, options["epochs"] * math.ceil(rows / options["batch_size"]))
+        import optax
+
         options.setdefault("learning_rate", optax.cosine_onecycle_schedule(steps, 0.004, 0.15))
     return train.fit(net, images.x, images.y, **options)

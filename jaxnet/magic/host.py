@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet import optim
+from jaxnet.backend import cpu
 from jaxnet.layers import REGISTRY, Arrays, Context, Dense, Shape, drop
 from jaxnet.magic.space import ACTIVATIONS, METHODS, Candidate, Space
 from jaxnet.net import Net
@@ -33,7 +34,7 @@ class Slot(Dense):
         return {name: jnp.zeros(()) for name in ("used", "activation", "drop_prob")}
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        z = y = super().apply(params, x)
+        z = y = cpu.apply(Dense(self.num_neurons), {name: params[name] for name in "wb"}, x)
         for i, name in enumerate(ACTIVATIONS):
             y = jnp.where(params["activation"] == i, REGISTRY[name]().apply({}, z), y)
         return jnp.where(params["used"], y, x) if x.shape == y.shape else y

@@ -96,7 +96,7 @@ def _totals(table: pd.DataFrame, target: pd.Series, typed: list[str]) -> np.ndar
 
 
 def _are_figures(rows: np.ndarray, body: np.ndarray, is_further_out: np.ndarray) -> np.ndarray:
-    """Which `rows` beside a total describe the `body`. One further in could be like it by chance."""
+    """Which `rows` beside a total describe the `body`. One further in may do so by chance."""
     figures = pd.DataFrame(body).agg(["min", "max", "count", "mean", "median", "std"]).to_numpy()
     fits = (rows[:, None] == figures) | np.isnan(rows[:, None])
     fits[:, 3:] |= _match(rows[:, None], figures[3:])

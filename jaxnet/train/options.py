@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from jaxnet.backend import Compiled, check_process
 from jaxnet.data.augment import Augment
@@ -34,7 +33,13 @@ RANGES = {
 
 DECAYS = ("l1_decay", "l2_decay")
 
-_lbfgs = functools.cache(optax.lbfgs)  # One object, so that fits share a compilation.
+
+@functools.cache
+def _lbfgs() -> Any:
+    """One object, so that fits share a compilation."""
+    import optax
+
+    return optax.lbfgs()
 
 
 def is_full_batch(method: Any) -> bool:
@@ -156,7 +161,7 @@ def check_optimizer(net: Net, settings: Settings) -> None:
 
     def first_update(params: Any) -> Any:
         start = init(net, settings, jax.random.key(0), params)
-        extras = {"value": np.float32(1), "value_fn": lambda params: np.float32(1)}
+        extras: Any = {"value": np.float32(1), "value_fn": lambda params: np.float32(1)}
         return update(net, settings, start, trainable(net, params), jnp.ones(()), **extras)[1]
 
     if isinstance(settings.optimizer, Method):

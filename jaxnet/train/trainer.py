@@ -165,7 +165,7 @@ class Trainer:
         Returns:
             fwd_time, and bwd_time with any update, in milliseconds; cost_loss, and softmax_loss as
             its older name; l1_decay_loss and l2_decay_loss, 0 without an update; their sum, loss.
-            The two times add up to the step's, and are split as in every hundredth example.
+            The sum of the times is measured at each call, and fwd_time at every hundredth.
         """
         (inputs, x), y = self._checked(x), self._task.cast(self._task.check_single(y))
         seen = self._seen + 1

@@ -6,7 +6,7 @@ import pytest
 
 import jaxnet
 from jaxnet import layers
-from jaxnet.backend.cpu import tuned
+from jaxnet.backend.cpu.tune import tuned
 from jaxnet.errors import DefError
 from tests.support.nets import conv, inputs, random_model, softmax
 

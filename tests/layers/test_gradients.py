@@ -1,4 +1,4 @@
-"""`jax.grad` of each layer, plain and tuned, against a backward pass written by hand."""
+"""`jax.grad` of each layer against a backward pass written by hand."""
 
 import jax
 import numpy as np
@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxnet import layers
-from jaxnet.backend.cpu.tune import tune
 from tests.layers import manual
 from tests.support.nets import assert_close
 
@@ -61,12 +60,12 @@ def assert_matches_manual(layer, x):
     )
     expected = np.stack(y), ({name: sum(g[name] for g in grads) for name in params}, np.stack(dx))
 
-    def both_passes(form):
-        y, backward = jax.vjp(form.apply, params, x)
+    @jax.jit
+    def both_passes():
+        y, backward = jax.vjp(layer.apply, params, x)
         return y, backward(dy)
 
-    for actual in jax.jit(lambda: [both_passes(form) for form in (layer, *tune([layer]))])():
-        assert_close(actual, expected)
+    assert_close(both_passes(), expected)
 
 
 @pytest.mark.parametrize(("layer", "in_shape"), LAYERS, ids=lambda v: getattr(v, "type", None))

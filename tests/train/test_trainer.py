@@ -20,21 +20,23 @@ def test_it_learns_and_reports_the_statistics_of_convnetjs():
     assert len(stats) == 7
 
 
-@pytest.mark.parametrize(
-    ("part", "slowed", "other"),
-    [("forward", "fwd", "bwd"), ("accumulate_and_update", "bwd", "fwd")],
-)
-def test_each_time_is_measured_around_its_own_pass(monkeypatch, part, slowed, other):
-    trainer, real, clock = Trainer(CLASSIFIER), getattr(trainer_module.online, part), [0.0]
+def test_a_steps_time_is_split_by_that_of_a_forward_pass_alone(monkeypatch):
+    trainer, clock = Trainer(CLASSIFIER), [0.0]
 
-    def slow(*args):
-        clock[0] += 2
-        return real(*args)
+    def slow_down(part, seconds):
+        real = getattr(trainer_module.online, part)
 
-    monkeypatch.setattr(trainer_module.online, part, slow)
+        def slow(*args):
+            clock[0] += seconds
+            return real(*args)
+
+        monkeypatch.setattr(trainer_module.online, part, slow)
+
+    slow_down("forward", 2)
+    slow_down("accumulate_and_update", 7)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     stats = trainer.train(X[0], Y[0])
-    assert (stats[f"{slowed}_time"], stats[f"{other}_time"]) == (2000, 0)
+    assert (stats["fwd_time"], stats["bwd_time"]) == (2000, 5000)
 
 
 def test_the_rate_changes_between_calls_without_compiling(compilations):

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 import jax
 import jax.extend  # It adds settings, so importing it later would void all that is compiled.
 import numpy as np
+from jax import Array
 from jax.sharding import AxisType
 
 from jaxnet.backend.cpu import xla
+from jaxnet.layers import Arrays, Layer
 
 T = TypeVar("T")
 
@@ -21,6 +23,15 @@ def fastest(nodes: Sequence[T], *arrays: Any) -> Sequence[T]:
     from jaxnet.backend.cpu.tune import tuned
 
     return tuned(nodes)
+
+
+def apply(layer: Layer, params: Arrays, x: Array) -> Array:
+    """``layer.apply(params, x)``, likewise, for a layer that is a part of another."""
+    if not _applies((params, x), {AxisType.Auto}):
+        return layer.apply(params, x)
+    from jaxnet.backend.cpu.tune import swapped
+
+    return swapped(layer).apply(params, x)
 
 
 def in_one_pass(function: Callable[[T, Any], T], state: T, others: Any) -> T:

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -90,7 +90,7 @@ class Terms(Form):
             own = [(t, to) for t, to in zip(self.terms, k.outputs, strict=True) if t.shape == shape]
             for block in k.parallel_blocks(math.prod(shape), BLOCK, waits=False):
                 for (span,) in k.vectors(block.size):
-                    span, known = Span(block.start + span.start, span.size), {}
+                    span, known = Span(block.start + span.start, span.size), dict[Term, Value]()
                     values = [value(term, span, known) for term, _ in own]  # Before any is lost.
                     for result, (_, to) in zip(values, own, strict=True):
                         to.reshape(-1)[span].store(result)
@@ -134,7 +134,7 @@ class Tracer:
         if primitive.name == "broadcast_in_dim" and not equation.invars[0].aval.shape:
             return given
         if not any(isinstance(value, Term) for value in given):
-            if primitive.multiple_results or shape:
+            if primitive.multiple_results or shape or any(v.aval.shape for v in equation.invars):
                 raise Unknown
             key = primitive, str(params), *map(id, given)
             if key not in self._known:  # Each array's rule works the same scalars out again.
@@ -153,7 +153,7 @@ class Tracer:
         if not any(value is scalar for scalar in self.scalars):
             self.scalars.append(value)
         term = Term("scalar", ([value is scalar for scalar in self.scalars].index(True),))
-        if jnp.result_type(value) == bool:
+        if jnp.result_type(value) == np.bool_:
             return Term(jax.lax.gt_p, (term, self._term(0.5)))
         return term
 
@@ -167,10 +167,11 @@ def updated(function: Callable[[T, Any], T], state: T, others: Any) -> T:
     terms = [Term("array", (next(numbers),), a.shape) if jnp.shape(a) else a for a in given]
     try:
         results = tracer.run(jax.make_jaxpr(function)(state, others), terms)
-        if [isinstance(r, Term) for r in results] != [bool(jnp.shape(a)) for a in old]:
+        if [getattr(r, "shape", ()) for r in results] != [jnp.shape(a) for a in old]:
             raise Unknown
     except Unknown:
         return function(state, others)
     form = Terms(tuple(result for result in results if isinstance(result, Term)))
     new = iter(form(jnp.array(tracer.scalars, np.float32), *arrays))
-    return jax.tree.unflatten(structure, [next(new) if isinstance(r, Term) else r for r in results])
+    leaves = [next(new) if isinstance(result, Term) else result for result in results]
+    return cast(T, jax.tree.unflatten(structure, leaves))

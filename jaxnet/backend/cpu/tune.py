@@ -1,6 +1,5 @@
 """The one pass that swaps layers for blocks that run as kernels."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +45,7 @@ class Block(Layer):
 class Fused(Block):
     """It takes in the activation that follows. Its kernel does a relu itself."""
 
-    activation: Activation = dataclasses.field(default=Linear())
+    activation: Activation = Linear()  # noqa: RUF009
 
     @property
     def relu(self) -> bool:
@@ -54,8 +53,9 @@ class Fused(Block):
 
     def absorb(self, layer: Layer) -> "Block | None":
         """This followed by `layer`, if one block can do both."""
-        fits = isinstance(layer, Activation) and layer.monotone and self.activation == Linear()
-        return replace(self, activation=layer) if fits else None
+        if isinstance(layer, Activation) and layer.monotone and self.activation == Linear():
+            return replace(self, activation=layer)
+        return None
 
     def activated(self, y: Array) -> Array:
         return y if self.relu else self.activation.apply({}, y)
@@ -68,8 +68,9 @@ class ConvBlock(Fused):
     pool: Pool | None = None
 
     def absorb(self, layer: Layer) -> Block | None:
-        is_pool = isinstance(_swap(layer), PoolBlock) and not self.pool
-        return replace(self, pool=layer) if is_pool else super().absorb(layer)
+        if isinstance(block := swapped(layer), PoolBlock) and not self.pool:
+            return replace(self, pool=block.layer)
+        return super().absorb(layer)
 
     def apply(self, params: Arrays, x: Array) -> Array:
         y = on_each_device(Convolution(self.layer, self.pool, self.relu), params, as_images(x))
@@ -132,7 +133,7 @@ BLOCKS: dict[type[Layer], tuple[type[Block], tuple[str, ...]]] = {
 """Each layer's block, and the fields that it knows. A subclass may compute something else."""
 
 
-def _swap(layer: Layer) -> Layer:
+def swapped(layer: Layer) -> Layer:
     block, known = BLOCKS.get(type(layer), (None, ()))
     return block(layer) if block and not unknown_fields(layer, known) else layer
 
@@ -154,5 +155,5 @@ def tuned(nodes: Sequence[N]) -> list[N]:
             layers.append(Linear())
         else:
             start = i
-            layers.append(_swap(node.layer))
+            layers.append(swapped(node.layer))
     return [replace(node, layer=layer) for node, layer in zip(nodes, layers, strict=True)]

@@ -73,8 +73,8 @@ def _tile(k: Kernel, a: View, b: View, out: View, add: bool) -> None:
                         factor = shared or left[y, x, step, span].load()
                         totals[y, x, span].value += factor * vector
                 k.ir.fence("acq_rel", "singlethread")  # Or LLVM keeps shared loads, and spills.
-    for place, total in totals.items():
-        (out[place].add if add else out[place].store)(total.value)
+    for where, total in totals.items():
+        (out[where].add if add else out[where].store)(total.value)
 
 
 @functools.cache

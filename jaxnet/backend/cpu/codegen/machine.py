@@ -2,10 +2,14 @@
 
 import ctypes
 import functools
+import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import llvmlite.binding as llvm
 from llvmlite import ir
 
@@ -43,8 +47,29 @@ def target(machine: Machine) -> Any:
 
 
 def compiled(module: ir.Module, machine: Machine) -> bytes:
-    """An object file. The loops are as we want them, so few passes are worth their time."""
-    parsed = llvm.parse_assembly(str(module), llvm.create_context())
+    """An object file. If JAX keeps compiled code in a folder, it is kept there too."""
+    text, folder = str(module), jax.config.jax_compilation_cache_dir
+    if not folder or not Path(folder).is_dir():
+        return _compile(text, machine)
+    key = hashlib.sha256(repr((text, machine, llvm.llvm_version_info)).encode()).hexdigest()
+    path = Path(folder, f"jaxnet-{key}")
+    with suppress(OSError):
+        checksum, _, code = path.read_bytes().partition(b" ")
+        if checksum == _checksum(code):
+            return code
+    code = _compile(text, machine)
+    with suppress(OSError):
+        path.write_bytes(_checksum(code) + b" " + code)
+    return code
+
+
+def _checksum(code: bytes) -> bytes:
+    return hashlib.sha256(code).hexdigest().encode()
+
+
+def _compile(text: str, machine: Machine) -> bytes:
+    """The loops are as we want them, so few passes are worth their time."""
+    parsed = llvm.parse_assembly(text, llvm.create_context())
     parsed.triple = machine.triple
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()

@@ -40,6 +40,11 @@ class View:
     def strides(self) -> tuple[int, ...]:
         return self.layout.strides
 
+    @property
+    def rows(self) -> Self:
+        """With all axes but the last made one."""
+        return self.reshape(-1, self.shape[-1])
+
     def __len__(self) -> int:
         return len(self.layout)
 

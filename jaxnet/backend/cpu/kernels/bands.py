@@ -86,3 +86,8 @@ def padded(k: Kernel, x: View, rows: Span, columns: Span) -> View:
         with k.when(~k.within(source, x.shape[1])):
             fill(k, row)
     return to
+
+
+def inside(images: View, slides: Slides) -> View:
+    """Padded `images`, without their margins."""
+    return images[:, *(Span(slide.before, slide.length) for slide in slides)]

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, View, total
-from jaxnet.backend.cpu.codegen.builder import Variable
+from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, Variable, View, total
 from jaxnet.backend.cpu.kernels.bands import ITEMS
 from jaxnet.backend.cpu.kernels.ending import BLOCK, Ending
 

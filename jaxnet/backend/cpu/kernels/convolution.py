@@ -3,7 +3,7 @@
 import math
 
 from jaxnet.backend.cpu.codegen import Kernel, Span, View, copy, fill
-from jaxnet.backend.cpu.kernels.bands import ITEMS, Bands, divisor
+from jaxnet.backend.cpu.kernels.bands import ITEMS, Bands, divisor, inside
 from jaxnet.backend.cpu.kernels.direct import Direct
 from jaxnet.backend.cpu.kernels.ending import Ending, add_parts, parts_of
 from jaxnet.backend.cpu.kernels.pooling import pool_rows, unpooled
@@ -77,11 +77,7 @@ def input_gradient(k: Kernel, dy: View, w: View, slides: Slides, dx: View) -> No
         some = Span(i * images, images)
         fill(k, whole := k.scratch(images, down.padded, across.padded, dx.shape[-1]))
         Direct(slides, w.shape).scatter(k, dy[some], turned[::-1, ::-1], whole)
-        copy(
-            k,
-            dx[some],
-            whole[:, Span(down.before, down.length), Span(across.before, across.length)],
-        )
+        copy(k, dx[some], inside(whole, slides))
 
 
 def _reversed(slide: Slide) -> Slide:

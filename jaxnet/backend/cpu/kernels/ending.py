@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from jaxnet.backend.cpu.codegen import Kernel, Span, Value, View, total
-from jaxnet.backend.cpu.codegen.builder import Variable
+from jaxnet.backend.cpu.codegen import Kernel, Span, Value, Variable, View, total
 
 BLOCK = 2**13
 """The floats in an item of a pass that does little arithmetic."""
@@ -23,7 +22,8 @@ class Ending(NamedTuple):
         return (y.load() > 0).select(dy.load(), 0) if self.relu else dy.load()
 
     def undo(self, k: Kernel, y: View, dy: View, dz: View | None, db: View | None) -> None:
-        """For arrays of ``(rows, channels)``, writes the gradient before the bias, and its sum."""
+        """Writes the gradient before the bias, and its sum for each channel."""
+        y, dy, dz = y.rows, dy.rows, dz and dz.rows
         for spans in k.strips(y.shape[1]):
             sums = [Variable(k.zeros(span)) for span in spans]
             for row in k.range(len(y)):
@@ -40,9 +40,10 @@ class Ending(NamedTuple):
         if not self.relu and db is None:
             return dy
         dz, depth = k.shared(*y.shape) if self.relu else dy, y.shape[-1]
-        y, dy, flat = (view.reshape(-1, depth) for view in (y, dy, dz))
+        y, dy, flat = y.rows, dy.rows, dz.rows
         size = max(16, BLOCK // depth)
-        parts = parts_of(k, db, count := math.ceil(len(y) / size))
+        count = math.ceil(len(y) / size)
+        parts = db and parts_of(k, db, count)
         for (i,) in k.parallel(count):
             for rows in k.block(i, len(y), size):
                 self.undo(
@@ -52,11 +53,9 @@ class Ending(NamedTuple):
         return dz
 
 
-def parts_of(k: Kernel, whole: View | None, count: int) -> View | None:
+def parts_of(k: Kernel, whole: View, count: int) -> View:
     """Room for `count` terms of a sum, which `add_parts` then puts in the `whole`."""
-    if whole is None or count == 1:
-        return whole and whole.reshape(1, *whole.shape)
-    return k.shared(count, *whole.shape)
+    return k.shared(count, *whole.shape) if count > 1 else whole.reshape(1, *whole.shape)
 
 
 def add_parts(k: Kernel, parts: View | None, whole: View | None) -> None:

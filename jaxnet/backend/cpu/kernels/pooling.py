@@ -4,8 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 
-from jaxnet.backend.cpu.codegen import Index, Kernel, Span, View, fill
-from jaxnet.backend.cpu.codegen.builder import FLOAT, INT, Value, Variable
+from jaxnet.backend.cpu.codegen import FLOAT, INT, Index, Kernel, Span, Value, Variable, View, fill
 from jaxnet.backend.cpu.kernels.ending import Ending, add_parts, parts_of
 from jaxnet.layers import Slide, Slides
 
@@ -62,11 +61,10 @@ def unpool(
 ) -> View:
     """The gradient of a batch before its pool, bias and relu. The bias's goes in `db`."""
     dz = k.shared(len(y), *(slide.length for slide in slides), y.shape[-1])
-    parts = parts_of(k, db, len(y))
+    parts = db and parts_of(k, db, len(y))
     for (n,) in k.parallel(len(y)):
         passed = k.scratch(*y.shape[1:])
-        flat = (view.reshape(-1, y.shape[-1]) for view in (y[n], dy[n], passed))
-        ending.undo(k, *flat, parts and parts[n])
+        ending.undo(k, y[n], dy[n], passed, parts and parts[n])
         spread(k, passed, winners[n], slides, dz[n])
     add_parts(k, parts, db)
     return dz

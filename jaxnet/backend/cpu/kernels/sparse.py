@@ -6,11 +6,10 @@ visited. Vectors lie along the rows of a window.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, View, copy, fill, total
-from jaxnet.backend.cpu.codegen.builder import INT, Variable
-from jaxnet.backend.cpu.kernels.bands import ITEMS, padded, round_up
+from jaxnet.backend.cpu.codegen import INT, Kernel, Span, Value, Variable, View, copy, fill, total
+from jaxnet.backend.cpu.kernels.bands import ITEMS, inside, padded, round_up
 from jaxnet.backend.cpu.kernels.convolution import method_for
 from jaxnet.backend.cpu.kernels.direct import CACHED
 from jaxnet.backend.cpu.kernels.ending import Ending, add_parts, parts_of
@@ -28,15 +27,46 @@ def pays(batch: int, slides: Slides, pool: Slides, shape: tuple[int, ...]) -> bo
     return is_plain and max(floats) <= 2 * CACHED and is_cheaper
 
 
+class Frame(NamedTuple):
+    """A padded image of some `width`, in which a window's row is a `run` of whole vectors.
+
+    Reading those is quicker, and the excess is dropped.
+    """
+
+    slides: Slides
+    depth: int
+    width: int
+    run: int
+
+    @classmethod
+    def of(cls, k: Kernel, slides: Slides, depth: int) -> Self:
+        run = round_up(slides[1].window * depth, k.lanes)
+        return cls(slides, depth, slides[1].padded + math.ceil(run / depth) - slides[1].window, run)
+
+    @property
+    def steps(self) -> tuple[int, int]:
+        """How many floats a window moves for the next row, and for the next column."""
+        return self.slides[0].stride * self.width * self.depth, self.slides[1].stride * self.depth
+
+    def around(self, k: Kernel, x: View) -> View:
+        down, across = self.slides
+        return padded(k, x, Span(-down.before, down.padded), Span(-across.before, self.width))
+
+    def windows(self, image: View) -> View:
+        """``(place, i, run)``: the rows of a window that starts at any float."""
+        runs = image.reshape(-1).windows(0, self.run)
+        return runs.windows(0, self.slides[0].window, dilation=self.width * self.depth)
+
+
 class Winners(NamedTuple):
     """One filter's gradients that are not 0, and where each one's window starts in an image."""
 
     gradients: View
     places: View
-    count: Value
+    size: Value
 
     def visit(self, k: Kernel, image: View) -> Iterator[tuple[Value, View]]:
-        for i in k.range(len(self.places), until=self.count):
+        for i in k.range(len(self.places), until=self.size):
             yield self.gradients[i].load(), image[self.places[i].load()]
 
 
@@ -49,54 +79,38 @@ def gradients(
     ending: Ending,
     grads: dict[str, View],
 ) -> None:
-    (down, across), x, w = slides, saved["x"], saved["w"]
-    (height, _, depth, filters), dx = w.shape, grads.get("x")
-    run = across.window * depth
-    whole = round_up(run, k.lanes)  # Reading whole vectors is quicker. The excess is dropped.
-    width = across.padded + math.ceil((whole - run) / depth)
-
-    def by_filter(w: View) -> View:
-        return w.reshape(height, run, filters).transpose(2, 0, 1)
-
-    def windows(image: View) -> View:
-        """``(place, i, whole)``: the rows of a window that starts at any float."""
-        rows = image.reshape(-1).windows(0, whole)
-        return rows.windows(0, height, dilation=width * depth)
-
-    if dx is not None:
-        turned = k.shared(filters, height, run)
+    x, w, dx, db = saved["x"], saved["w"], grads.get("x"), grads.get("b")
+    frame, filters = Frame.of(k, slides, x.shape[-1]), w.shape[-1]
+    if dx:
+        turned = k.shared(*_by_filter(w).shape)
         for _ in k.parallel(1):
-            copy(k, turned, by_filter(w))
+            copy(k, turned, _by_filter(w))
     count = min(len(x), ITEMS)
-    dw, db = k.shared(count, filters, height, whole), parts_of(k, grads.get("b"), len(x))
+    dw_parts, db_parts = k.shared(count, filters, len(w), frame.run), db and parts_of(k, db, len(x))
     for (part,) in k.parallel(count):
-        fill(k, dw[part])
+        fill(k, dw_parts[part])
         for n in k.share(part, count, len(x)):
-            image = padded(
-                k, x[Span(n, 1)], Span(-down.before, down.padded), Span(-across.before, width)
-            )
-            passed = k.scratch(*dy.shape[1:])
-            flat = (view.reshape(-1, filters) for view in (saved["y"][n], dy[n], passed))
-            ending.undo(k, *flat, db and db[n])
-            steps = down.stride * width * depth, across.stride * depth
-            places = _places(k, saved["winners"][n], pool, steps)
-            if dx is not None:
+            image, passed = frame.around(k, x[Span(n, 1)]), k.scratch(*dy.shape[1:])
+            ending.undo(k, saved["y"][n], dy[n], passed, db_parts and db_parts[n])
+            places = _places(k, saved["winners"][n], pool, frame.steps)
+            if dx:
                 fill(k, changes := k.scratch(*image.shape))
             for f in k.range(filters):
                 winners = _listed(k, passed[..., f], places[..., f])
-                _gather(k, winners, windows(image), dw[part, f])
-                if dx is not None:
-                    _scatter(k, winners, turned[f], windows(changes))
-            if dx is not None:
-                copy(
-                    k,
-                    dx[n],
-                    changes[0, Span(down.before, down.length), Span(across.before, across.length)],
-                )
-    add_parts(k, db, grads.get("b"))
-    for (i,) in k.parallel(height):
-        total(k, sums := k.scratch(filters, whole), dw[:, :, i])
-        copy(k, by_filter(grads["w"])[:, i].transpose(1, 0), sums[:, :run].transpose(1, 0))
+                _gather(k, winners, frame.windows(image), dw_parts[part, f])
+                if dx:
+                    _scatter(k, winners, turned[f], frame.windows(changes))
+            if dx:
+                copy(k, dx[Span(n, 1)], inside(changes, slides))
+    add_parts(k, db_parts, db)
+    for (i,) in k.parallel(len(w)):
+        total(k, sums := k.scratch(filters, frame.run), dw_parts[:, :, i])
+        to = grads["w"][i].rows
+        copy(k, to, sums[:, : len(to)].transpose())
+
+
+def _by_filter(w: View) -> View:
+    return w.reshape(len(w), -1, w.shape[-1]).transpose(2, 0, 1)
 
 
 def _places(k: Kernel, winners: View, pool: Slides, steps: tuple[int, int]) -> View:
@@ -120,7 +134,7 @@ def _listed(k: Kernel, gradients: View, places: View) -> Winners:
     return Winners(*kept, count.value)
 
 
-def _handfuls(k: Kernel, height: int, length: int) -> list[list[tuple[Index, Span]]]:
+def _handfuls(k: Kernel, height: int, length: int) -> list[list[tuple[int, Span]]]:
     """The vectors of a window, as many at a time as there are registers for."""
     vectors = [(i, span) for i in range(height) for span in Span(0, length).cut(k.lanes)]
     size = math.ceil(len(vectors) / math.ceil(len(vectors) / (k.machine.registers - 2)))
