@@ -46,4 +46,10 @@ def read_table(path: str) -> Job:
 
 def read_images(folder: str) -> Job:
     paths = sorted(Path(folder).glob("*/*"))
-    return lambda: np.stack([ImageOps.fit(Image.open(path), (64, 64)) for path in paths])
+
+    def small(path: Path) -> Image.Image:
+        image = Image.open(path)
+        image.draft(None, (64, 64))
+        return ImageOps.contain(image, (64, 64))
+
+    return lambda: np.stack([small(path) for path in paths])

@@ -35,7 +35,4 @@ def on_padded(function: Callable[..., Any], size: int, *arrays: Any) -> Any:
     rows = len(arrays[0])
     if rows < size:
         arrays = take(arrays, np.minimum(np.arange(size), rows - 1))
-    results = function(*arrays)
-    if isinstance(results, jax.Array):  # Mapping over a tree would double a single row's time.
-        return np.asarray(results)[:rows]
-    return jax.tree.map(lambda result: np.asarray(result)[:rows], results)
+    return jax.tree.map(lambda result: np.asarray(result)[:rows], function(*arrays))

@@ -61,12 +61,16 @@ def _batch_of(shape: Shape) -> str:
     return f"(rows, {', '.join(map(str, shape))})"
 
 
+def is_finite(array: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.isfinite(array)) == array.size)  # Quicker than `all` for a row.
+
+
 def check_finite(name: str, array: np.ndarray, dtype: np.dtype[Any] | None = None) -> None:
     """Raises `DataError` at the first value that is NaN, infinite, or too large for `dtype`."""
     if array.dtype.kind != "f":
         return
     dtype = dtype or float_type()
-    if array.size < BLOCK_VALUES and array.itemsize <= dtype.itemsize and np.isfinite(array).all():
+    if array.size < BLOCK_VALUES and array.itemsize <= dtype.itemsize and is_finite(array):
         return
     limit = np.float64(np.finfo(dtype).max)
     for rows in slices(len(array), max(1, BLOCK_VALUES // 8 // max(1, array[0].size))):

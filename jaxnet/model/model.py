@@ -1,6 +1,6 @@
 """A net with its weights, between the `Inputs` that it takes and the `Task` that it does."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -176,15 +176,17 @@ class Model:
         """The loss layer's inputs, likewise."""
         return self._run(_logits, x)
 
-    def _run(self, method: Callable[..., Array], x: np.ndarray) -> np.ndarray:
-        def batch(x: np.ndarray) -> Array:
-            inputs = self.inputs
-            return method(self.net, inputs.scaling, self.params, self.state, inputs.cast(x))
-
-        x, size = self.inputs.crop(x), min(bucket(len(x)), self.net.block_rows)
-        if len(x) > size:
+    def _run(self, method: Compiled, x: np.ndarray) -> np.ndarray:
+        inputs = self.inputs
+        x, fixed = inputs.crop(x), (self.net, inputs.scaling, self.params, self.state)
+        if len(x) == 1:
+            return np.asarray(
+                self.task.restore(np.asarray(method.on_one_row(*fixed, inputs.cast(x))))
+            )
+        if len(x) > (size := min(bucket(len(x)), self.net.block_rows)):
             return np.concatenate([self._run(method, x[rows]) for rows in slices(len(x), size)])
-        return np.asarray(self.task.restore(on_padded(batch, size, x)))
+        outputs = on_padded(lambda rows: method(*fixed, inputs.cast(rows)), size, x)
+        return np.asarray(self.task.restore(outputs))
 
     def save(self, path: storage.FilePath) -> None:
         """Writes one file, from which `jaxnet.load` restores everything."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnet.backend import block_rows, in_threads, slices
 from jaxnet.data import Dataset, Scores, sources
+from jaxnet.data.checks import is_finite
 from jaxnet.errors import DataError, check_int
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ def _runs(model: "Model", x: np.ndarray) -> list[slice]:
 
 def _finite(outputs: np.ndarray, rows: slice) -> np.ndarray:
     """Refuses overflow, as the likeliest class of a row of NaN would quietly be 0."""
-    if not np.isfinite(outputs).all():
+    if not is_finite(outputs):
         row = rows.start + np.argwhere(~np.isfinite(outputs))[0, 0]
         raise DataError(
             f"the output for row {row} is not finite. Its values or the weights are too large."

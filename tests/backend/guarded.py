@@ -1,7 +1,6 @@
 """Runs a kernel without XLA, with each of its buffers against a page that cannot be touched."""
 
 import ctypes
-import itertools
 import mmap
 
 import jax
@@ -9,8 +8,6 @@ import numpy as np
 
 from jaxnet.backend.cpu import calling, xla
 from jaxnet.backend.cpu.codegen import machine
-
-_names = (f"guarded{i}" for i in itertools.count())
 
 
 def fenced(array, at_end):
@@ -29,18 +26,12 @@ def fenced(array, at_end):
 def run(form, arrays, lanes):
     """The results, which must be the same against either fence, whatever the memory held."""
     target = machine.host()._replace(lanes=lanes, registers=16 if lanes == 8 else 32, cores=1)
-    program = calling.build(form, arrays, target, name := next(_names))
-    handler, runs = machine.load(program.code, name), []
-    kinds = [*form.results, jax.ShapeDtypeStruct((program.scratch,), np.float32)]
+    (_, handler, scratch), runs = calling.loaded(form, arrays, target), []
+    kinds = [*form.results, jax.ShapeDtypeStruct((scratch,), np.float32)]
     for at_end, junk in (True, -1), (False, 0x7E7E7E7E):  # NaN, and 8e37.
         inputs = [fenced(np.asarray(array), at_end) for array in arrays]
         outputs = [fenced(np.full(k.shape, junk, np.int32).view(k.dtype), at_end) for k in kinds]
-        frame, kept = xla.CallFrame(), []
-        for field, own in (frame.args, inputs), (frame.rets, outputs):
-            buffers = [xla.Buffer(data=array.ctypes.data) for array in own]
-            kept.append((buffers, (ctypes.c_void_p * len(own))(*map(ctypes.addressof, buffers))))
-            field.items = ctypes.addressof(kept[-1][1])
-        assert handler(ctypes.addressof(frame)) is None
+        assert handler(xla.frame(inputs, outputs)) is None
         np.testing.assert_equal(inputs, list(map(np.asarray, arrays)))
         runs.append([array.copy() for array in outputs[:-1]])
     np.testing.assert_equal(*runs)

@@ -23,6 +23,7 @@ from tests.support.nets import (
     inputs,
     pool,
     random_batch,
+    random_model,
     random_params,
     softmax,
 )
@@ -178,3 +179,22 @@ def test_batchnorm_has_its_second_derivative(float64):
     ours = jax.jit(jax.hessian(lambda x: layer.train(params, x, ctx)[0]))
     plain = jax.jit(jax.hessian(lambda x: (x - x.mean(0)) / (x.var(0) + layer.eps) ** 0.5))
     assert_close(ours(x), plain(x))
+
+
+@given(strategies.chains())
+def test_one_row_gets_what_it_gets_in_a_batch(net):
+    model, x = random_model(net), random_batch(net, 3)[0]
+    assert_close(np.concatenate([model.outputs(row[None]) for row in x]), model.outputs(x), 1e-4)
+
+
+def test_one_row_needs_no_compilation_and_follows_the_params(compilations):
+    net = Net([inputs(6, 5, 2), conv(3, 4, activation="tanh"), pool(2), softmax(3)])
+    model, x = random_model(net), random_batch(net, 2)[0]
+    bias, expected = np.zeros(3, np.float32), model.outputs(x)
+    compilations.clear()
+    assert_close(model.outputs(x[:1]), expected[:1], 1e-5)
+    model.params["fc1"]["b"] = bias
+    for winner in range(3):
+        bias[winner] = 1000 * (winner + 1)
+        assert model.predict(x[:1]) == [winner]
+    assert not compilations

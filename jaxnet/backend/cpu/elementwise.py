@@ -17,6 +17,7 @@ from jax import Array, ShapeDtypeStruct
 from jax.extend.core import Literal
 
 from jaxnet.backend.cpu.codegen import Kernel, Span, Value
+from jaxnet.backend.cpu.jaxprs import Unknown, follow
 from jaxnet.backend.cpu.kernels.ending import BLOCK
 from jaxnet.backend.cpu.primitive import Form
 
@@ -96,41 +97,25 @@ class Terms(Form):
                         to.reshape(-1)[span].store(result)
 
 
-class Unknown(Exception):
-    """The function does more than arithmetic on single elements."""
-
-
 class Tracer:
-    """Follows a jaxpr. What depends on no array is left to JAX, and listed in `scalars`."""
+    """Makes terms of equations. What depends on no array is left to JAX, as `scalars`."""
 
     def __init__(self) -> None:
         self.scalars: list[Any] = []
         self._known: dict[Any, Any] = {}
 
-    def run(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
-        jaxpr = closed.jaxpr
-        values = dict(
-            zip(jaxpr.constvars + jaxpr.invars, [*closed.consts, *arguments], strict=True)
-        )
-
-        def read(atom: Any) -> Any:
-            if isinstance(atom, Literal):
-                return self._known.setdefault((repr(atom.val), atom.aval), atom.val)
-            return values[atom]
-
-        for equation in jaxpr.eqns:
-            results = self._apply(equation, list(map(read, equation.invars)))
-            values.update(zip(equation.outvars, results, strict=True))
-        return list(map(read, jaxpr.outvars))
-
-    def _apply(self, equation: Any, given: list[Any]) -> list[Any]:
+    def apply(self, equation: Any, given: list[Any]) -> list[Any]:
         primitive, params, shape = (
             equation.primitive,
             equation.params,
             equation.outvars[0].aval.shape,
         )
-        if primitive.name == "jit":
-            return self.run(params["jaxpr"], given)
+        given = [  # Equal constants become one.
+            self._known.setdefault((repr(value), atom.aval), value)
+            if isinstance(atom, Literal)
+            else value
+            for atom, value in zip(equation.invars, given, strict=True)
+        ]
         if primitive.name == "broadcast_in_dim" and not equation.invars[0].aval.shape:
             return given
         if not any(isinstance(value, Term) for value in given):
@@ -166,7 +151,7 @@ def updated(function: Callable[[T, Any], T], state: T, others: Any) -> T:
     numbers, tracer = iter(range(len(arrays))), Tracer()
     terms = [Term("array", (next(numbers),), a.shape) if jnp.shape(a) else a for a in given]
     try:
-        results = tracer.run(jax.make_jaxpr(function)(state, others), terms)
+        results = follow(jax.make_jaxpr(function)(state, others), terms, tracer.apply)
         if [getattr(r, "shape", ()) for r in results] != [jnp.shape(a) for a in old]:
             raise Unknown
     except Unknown:

@@ -54,6 +54,10 @@ class Form:
     """What the primitive computes: a hashable function between lists of arrays."""
 
     @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
     def results(self) -> list[ShapeDtypeStruct]:
         raise NotImplementedError
 
@@ -81,6 +85,10 @@ class Pass(Form):
     outputs: tuple[tuple[str, ShapeDtypeStruct], ...]
     varied: tuple[str, ...] = ()
     """The inputs by which it is differentiated."""
+
+    @property
+    def name(self) -> str:
+        return type(self.operation).__name__ + super().name
 
     def named(self, arrays: Sequence[Any]) -> dict[str, Any]:
         """The inputs, and any outputs that follow them."""

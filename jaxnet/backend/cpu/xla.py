@@ -2,11 +2,13 @@
 
 import functools
 import re
-from ctypes import Structure, c_int, c_int64, c_size_t, c_void_p
+from collections.abc import Sequence
+from ctypes import Structure, addressof, byref, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 KNOWN_VERSIONS = [(0, minor) for minor in range(3, 7)]
 """The structures below are the same from the first to the last. Check before adding one."""
@@ -53,3 +55,15 @@ Api = structure(
     device_memory_free=c_void_p,
     thread_pool_schedule=c_void_p,
 )
+
+
+def frame(arguments: Sequence[np.ndarray], results: Sequence[np.ndarray]) -> Any:
+    """A pointer to what XLA would pass, for a handler that asks for no threads."""
+    call = CallFrame()
+    call.kept = [arguments, results]
+    for field, arrays in (call.args, arguments), (call.rets, results):
+        buffers = [Buffer(data=array.ctypes.data) for array in arrays]
+        items = (c_void_p * len(buffers))(*map(addressof, buffers))
+        field.items = addressof(items)
+        call.kept += [buffers, items]
+    return byref(call)
