@@ -4,21 +4,21 @@ import argparse
 from importlib.metadata import version
 
 from benchmarks.race import print_header, print_row, race
-from benchmarks.workloads import OTHERS, WORKLOADS
+from benchmarks.workloads import FRESH, OTHERS, WORKLOADS
 
 OURS = {"jaxnet": "with_jaxnet:fit"}
 PEERS = {
     "PyTorch": "with_torch:eager",
     "compiled": "with_torch:compiled",
     "Keras": "with_keras:fit",
-    "JAX-step": "with_jax:step_by_step",
-    "JAX-scan": "with_jax:scanned",
+    "JAX": "with_jax:fastest",
 }
+NETS = WORKLOADS | OTHERS | FRESH
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=[*WORKLOADS, *OTHERS])
+    parser.add_argument("workloads", nargs="*", default=list(NETS))
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--calls", type=int, default=5, help="timed calls for each library")
     args = parser.parse_args()
@@ -27,7 +27,7 @@ def main() -> None:
     print(f"jax {version('jax')}. Thousands of examples a second (and seconds to compile).\n")
     print_header("Workload", *makers, "Over the fastest peer", "Our peak MB")
     for name in args.workloads:
-        work = (WORKLOADS | OTHERS)[name]
+        work = NETS[name]
         results = race(makers, (work,), args.calls)
         cells = [f"{work.rows / r.seconds / 1000:.3g} ({r.warm_up:.1f})" for r in results.values()]
         ratio = min(results[peer].seconds for peer in args.peers) / results["jaxnet"].seconds

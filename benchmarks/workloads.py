@@ -109,3 +109,36 @@ OTHERS = {
     ),
 }
 """Nets of other kinds and shapes, to show whether the speed carries over."""
+
+FRESH = {
+    "lenet": Workload(
+        (32, 32, 1),
+        [conv(5, 6, pad=0, **TANH), pool(2), conv(5, 16, pad=0, **TANH), pool(2), fc(120), fc(84)],
+        "sgd",
+        32,
+        9_600,
+    ),
+    "photos": Workload(
+        (96, 96, 3),
+        [conv(3, 24), pool(2), conv(3, 48), pool(2), conv(3, 96), pool(2), conv(3, 96), pool(3)],
+        "adam",
+        16,
+        320,
+    ),
+    "deep": Workload(
+        (30, 26, 3),
+        [*normed(20, "a"), *normed(40, "b"), pool(2), *normed(72, "c"), *normed(72, "d"), pool(2)],
+        "sgd",
+        40,
+        640,
+    ),
+    "spectra": Workload(
+        (40, 101, 1),
+        [conv(7, 18), pool(3), conv(3, 36), pool(2), DROPOUT, fc(50)],
+        "adam",
+        24,
+        1_200,
+    ),
+    "funnel": Workload((180,), [fc(150), fc(90), fc(45)], "adam", 100, 80_000),
+}
+"""Nets that were timed only after the kernels were tuned."""

@@ -110,3 +110,8 @@ def scanned(work: Workload) -> Job:
         return jax.block_until_ready(epoch(start, x, y, order))
 
     return functools.partial(train, *work.data())
+
+
+def fastest(work: Workload) -> Job:
+    """A scan pays for dense nets, whose steps are short."""
+    return scanned(work) if len(work.shape) == 1 else step_by_step(work)
