@@ -106,14 +106,14 @@ class BatchNorm(Standardizing):
         self, by_batch: Callable[..., Arrays], params: Arrays, x: Array, ctx: Context
     ) -> tuple[Array, Arrays]:
         """`train`, with a stand-in for `by_batch`."""
-        old, flat = lax.stop_gradient(ctx.state), x.reshape(len(x), -1, x.shape[-1])
+        old, flat = ctx.state, x.reshape(len(x), -1, x.shape[-1])
         count = ctx.mask.sum(dtype=old["mean"].dtype) * flat.shape[1]
-        shares, rest = (
-            jnp.where(ctx.mask & (count > 1), 1 / count, 0),
-            (count <= 1).astype(count.dtype),
-        )
-        fallback = {"rest": rest, "old_mean": old["mean"], "old_var": old["var"]}
-        found = by_batch(x=flat, shares=shares, **params, **fallback)
+        weights = {
+            "shares": jnp.where(ctx.mask & (count > 1), 1 / count, 0),
+            "rest": (count <= 1).astype(count.dtype),
+        }
+        fixed = lax.stop_gradient(weights | {"old_mean": old["mean"], "old_var": old["var"]})
+        found = by_batch(x=flat, **params, **fixed)
         seen = found | {"var": found["var"] * jnp.where(count > 1, count / (count - 1), 1)}
         state = {k: old[k] + self.momentum * (seen[k] - old[k]) for k in old}
         return found["y"].reshape(x.shape), state

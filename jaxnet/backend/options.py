@@ -1,7 +1,6 @@
 """Every option that we give XLA. One that a JAX version does not know is left out."""
 
 import functools
-import importlib
 import operator
 import os
 from collections.abc import Callable
@@ -63,15 +62,6 @@ class Compiled:
         if not (before and all(map(operator.is_, static, before))):
             self._latest = static, (jitted := self._jitted(jax.tree.structure(static)))
         return jitted(*arguments)
-
-    def on_one_row(self, *arguments: Any) -> Any:
-        """The same, but without XLA where that is quicker."""
-        check_process()
-        result = _single().call(self.function, *arguments)
-        return self(*arguments) if result is None else result
-
-
-_single = functools.cache(lambda: importlib.import_module("jaxnet.backend.cpu.single"))
 
 
 def check_process() -> None:

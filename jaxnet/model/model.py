@@ -8,7 +8,16 @@ import numpy as np
 from jax import Array
 
 from jaxnet import storage
-from jaxnet.backend import Compiled, bucket, check_process, exact, float_type, on_padded, slices
+from jaxnet.backend import (
+    Compiled,
+    bucket,
+    check_process,
+    cpu,
+    exact,
+    float_type,
+    on_padded,
+    slices,
+)
 from jaxnet.data import Dataset, Inputs, Label, Numbers, Scaling, Scores, Task, task_of
 from jaxnet.errors import DataError, DefError, check_seed
 from jaxnet.layers import REGISTRY
@@ -180,9 +189,7 @@ class Model:
         inputs = self.inputs
         x, fixed = inputs.crop(x), (self.net, inputs.scaling, self.params, self.state)
         if len(x) == 1:
-            return np.asarray(
-                self.task.restore(np.asarray(method.on_one_row(*fixed, inputs.cast(x))))
-            )
+            return np.asarray(self.task.restore(cpu.on_one_row(method, *fixed, inputs.cast(x))))
         if len(x) > (size := min(bucket(len(x)), self.net.block_rows)):
             return np.concatenate([self._run(method, x[rows]) for rows in slices(len(x), size)])
         outputs = on_padded(lambda rows: method(*fixed, inputs.cast(rows)), size, x)

@@ -1,4 +1,4 @@
-"""The forward pass: runs a net's layers in order, in their plain or their tuned forms."""
+"""The forward pass: runs a net's layers in order, as they are or as kernels."""
 
 import functools
 import zlib

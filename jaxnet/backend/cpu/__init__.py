@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 from jax.sharding import AxisType
 
-from jaxnet.backend.cpu import xla
+from jaxnet.backend.cpu import single, xla
+from jaxnet.backend.options import Compiled, check_process
 from jaxnet.layers import Arrays, Layer
 
 T = TypeVar("T")
@@ -41,6 +42,13 @@ def in_one_pass(function: Callable[[T, Any], T], state: T, others: Any) -> T:
     from jaxnet.backend.cpu.elementwise import updated
 
     return updated(function, state, others)
+
+
+def on_one_row(compiled: Compiled, *arguments: Any) -> np.ndarray:
+    """``compiled(*arguments)``, whose last is one row, but without XLA where that is quicker."""
+    check_process()
+    result = single.call(compiled.function, *arguments)
+    return np.asarray(compiled(*arguments)) if result is None else result
 
 
 def _applies(arrays: Any, mesh_axes: set[AxisType]) -> bool:

@@ -105,17 +105,8 @@ class Tracer:
         self._known: dict[Any, Any] = {}
 
     def apply(self, equation: Any, given: list[Any]) -> list[Any]:
-        primitive, params, shape = (
-            equation.primitive,
-            equation.params,
-            equation.outvars[0].aval.shape,
-        )
-        given = [  # Equal constants become one.
-            self._known.setdefault((repr(value), atom.aval), value)
-            if isinstance(atom, Literal)
-            else value
-            for atom, value in zip(equation.invars, given, strict=True)
-        ]
+        primitive, params = equation.primitive, equation.params
+        shape, given = equation.outvars[0].aval.shape, list(map(self._once, equation.invars, given))
         if primitive.name == "broadcast_in_dim" and not equation.invars[0].aval.shape:
             return given
         if not any(isinstance(value, Term) for value in given):
@@ -130,10 +121,15 @@ class Tracer:
             raise Unknown
         return [Term(primitive, terms, shape, tuple(params.items()))]
 
+    def _once(self, atom: Any, value: Any) -> Any:
+        """Equal constants become one."""
+        is_constant = isinstance(atom, Literal)
+        return self._known.setdefault((repr(value), atom.aval), value) if is_constant else value
+
     def _term(self, value: Any) -> Term:
         if isinstance(value, Term):
             return value
-        if jnp.shape(value):
+        if jnp.shape(value) or jnp.result_type(value).kind not in "fb":
             raise Unknown
         if not any(value is scalar for scalar in self.scalars):
             self.scalars.append(value)

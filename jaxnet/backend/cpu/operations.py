@@ -43,10 +43,8 @@ class Pooling(Operation):
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         x, y, winners = inputs["x"], outputs["y"], outputs.get("winners")
-        slides, bands = (
-            self.pool.slides(x.shape[1:]),
-            min(y.shape[1], 1 + x[0].layout.size // BLOCK),
-        )
+        slides = self.pool.slides(x.shape[1:])
+        bands = min(y.shape[1], 1 + x[0].layout.size // BLOCK)
         for n, band in k.parallel(len(x), bands):
             rows = k.share(band, bands, y.shape[1])
             pooling.pool_rows(k, x[n], 0, rows, slides, Ending(), y[n], winners and winners[n])
@@ -72,9 +70,8 @@ class Grouping(Operation):
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         for slides, part in self._parts(k, inputs | outputs):
-            pooling.pool_rows(
-                k, part["x"], 0, [0], slides, Ending(), part["y"], part.get("winners")
-            )
+            x, y, winners = part["x"], part["y"], part.get("winners")
+            pooling.pool_rows(k, x, 0, [0], slides, Ending(), y, winners)
 
     def backward(self, k: Kernel, saved: Views, dy: View, grads: Views) -> None:
         for slides, part in self._parts(k, saved | grads | {"y": dy}):
@@ -83,11 +80,9 @@ class Grouping(Operation):
     def _parts(self, k: Kernel, arrays: Views) -> Iterator[tuple[Slides, Views]]:
         count, size = arrays["x"].shape
         images = {name: a.reshape(1, count, -1).transpose(0, 2, 1) for name, a in arrays.items()}
+        slides = Slide(1, 1), Slide(size, size, size)
         for span in k.parallel_blocks(count, BLOCK):
-            yield (
-                (Slide(1, 1), Slide(size, size, size)),
-                {n: a[..., span] for n, a in images.items()},
-            )
+            yield slides, {name: image[..., span] for name, image in images.items()}
 
 
 @dataclass(frozen=True)

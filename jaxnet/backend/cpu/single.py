@@ -15,8 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnet.backend.cpu import calling, xla
-from jaxnet.backend.cpu.codegen import machine
+from jaxnet.backend.cpu import xla
 from jaxnet.backend.cpu.jaxprs import Unknown, follow
 
 MOST_VALUES = 2**20
@@ -66,6 +65,9 @@ class Plan:
         if any(result.dtype.kind != "f" for result in results):
             raise Unknown
         if "form" in params:
+            from jaxnet.backend.cpu import calling  # It loads LLVM.
+            from jaxnet.backend.cpu.codegen import machine
+
             _, handler, size = calling.loaded(
                 params["form"], given, machine.host()._replace(cores=1)
             )

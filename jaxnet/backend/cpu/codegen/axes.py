@@ -16,6 +16,17 @@ class Axis(NamedTuple):
     strides: tuple[int, ...]
 
 
+def named(names: Sequence[str], *views: View) -> dict[str, Axis]:
+    """The axis for each letter, if each of the `views` has the letters of one of `names`."""
+    sizes: dict[str, int] = {}
+    strides = []
+    for letters, view in zip(names, views, strict=True):
+        for letter, size in zip(letters, view.shape, strict=True):
+            assert sizes.setdefault(letter, size) == size, f"{letter} has two sizes"
+        strides.append(dict(zip(letters, view.strides, strict=True)))
+    return {k: Axis(size, tuple(own.get(k, 0) for own in strides)) for k, size in sizes.items()}
+
+
 def merged(axes: Sequence[Axis]) -> list[Axis]:
     """As few axes as reach the same places in the same order."""
     result: list[Axis] = []

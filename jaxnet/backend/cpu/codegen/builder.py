@@ -143,6 +143,8 @@ class Builder:
 
     Attributes:
         cost: About how many instructions a call will run.
+        turns: How often it will run the one that is written next.
+        owns_item: Whether arrays may be touched here. Elsewhere, a late thread could outlive them.
     """
 
     def __init__(self, module: ir.Module, name: str, returns: Any, *takes: Any) -> None:
@@ -151,7 +153,7 @@ class Builder:
         self.ir.branch(body := self.function.append_basic_block())
         self.ir.position_at_end(body)
         self.arguments = [Value(self, argument) for argument in self.function.args]
-        self.cost, self.turns = 0, 1
+        self.cost, self.turns, self.owns_item = 0, 1, False
 
     def spend(self) -> None:
         self.cost += self.turns

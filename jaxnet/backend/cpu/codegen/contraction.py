@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 
-from jaxnet.backend.cpu.codegen.axes import Axis, along, at_least, merged
+from jaxnet.backend.cpu.codegen.axes import Axis, along, at_least, merged, named
 from jaxnet.backend.cpu.codegen.builder import Span, Variable
 from jaxnet.backend.cpu.codegen.copying import copy
 from jaxnet.backend.cpu.codegen.kernel import Kernel
@@ -20,21 +20,13 @@ def contract(k: Kernel, spec: str, a: View, b: View, out: View, add: bool = Fals
     Vectors lie along the last axis of `out`. An axis of `b` and `out` is looped over first, so
     with `add` the views of `out` along it may overlap.
     """
-    *inputs, result = spec.replace("->", ",").split(",")
-    operands = list(zip((a, b, out), (*inputs, result), strict=True))
-    sizes = {name: size for view, names in operands for name, size in zip(names, view.shape)}  # noqa: B905
-
-    def axis(name: str) -> Axis:
-        strides = (
-            view.strides[names.index(name)] if name in names else 0 for view, names in operands
-        )
-        return Axis(sizes[name], tuple(strides))
-
-    kept = merged([axis(name) for name in result])
+    *inputs, result = names = spec.replace("->", ",").split(",")
+    axes = named(names, a, b, out)
+    kept = merged([axes[name] for name in result])
     columns = kept.pop() if kept and kept[-1].strides[2] == 1 else Axis(1, (0, 0, 0))
     outer = [axis for axis in kept if axis.strides[1]]
     rows = at_least(2, [axis for axis in kept if not axis.strides[1]], 3)
-    sums = at_least(1, merged([axis(name) for name in inputs[0] if name not in result]), 3)
+    sums = at_least(1, merged([axes[name] for name in inputs[0] if name not in result]), 3)
     a, b, out = along([*outer, *rows, *sums, columns], a, b, out)
     b, out = b[*[slice(None)] * len(outer), *[0] * len(rows)], out[..., *[0] * len(sums), :]
 

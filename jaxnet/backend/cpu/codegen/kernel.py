@@ -80,9 +80,9 @@ class Kernel(Builder):
             item = (start + turn) % count
             with self.when(team.count(self.moved(self._claimed, first + item, INDEX)) < 1):
                 steps = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-                yield tuple(
-                    item // s % n if n > 1 else 0 for s, n in zip(steps, shape, strict=True)
-                )
+                self.owns_item = True
+                yield tuple(item // steps[i] % n if n > 1 else 0 for i, n in enumerate(shape))
+                self.owns_item = False
                 finished.value += 1
         team.count(team.at(self._team, Team.done), finished.value)
 

@@ -112,5 +112,6 @@ class View:
         return self.code.ir.load(self._address(), typ=kind, align=4)
 
     def _address(self) -> Any:
+        assert self.code.owns_item, "memory is touched only inside a parallel loop"
         offset = self.layout.ctypes.data - self.origin
         return (self.code.moved(self.pointer, offset, self.kind) if offset else self.pointer).ir

@@ -18,8 +18,9 @@ def normalize(k: Kernel, arrays: dict[str, View], eps: float, ending: Ending) ->
             share = shares[place[0]].load()
             return [(share > 0).select(value(place) * share, 0)]
 
-        sums, rest = _sums(k, x, 1, term), arrays["rest"].load()
+        sums = _sums(k, x, 1, term)
         for _ in k.parallel(1):
+            rest = arrays["rest"].load()
             for (span,) in k.vectors(len(to)):
                 to[span].store(sums[0, span].load() + otherwise[span].load() * rest)
 
@@ -54,13 +55,11 @@ def gradients(
     sums = _sums(k, x, 2, terms)
     for _ in k.parallel(1):
         for (span,) in k.vectors(x.shape[-1]):
-            inverse = _inverse_deviation(arrays, eps, span)
-            for name, value in (
-                ("b", sums[0, span].load()),
-                ("scale", sums[1, span].load() * inverse),
-            ):
-                if name in grads:
-                    grads[name][span].store(value)
+            if "b" in grads:
+                grads["b"][span].store(sums[0, span].load())
+            if "scale" in grads:
+                inverse = _inverse_deviation(arrays, eps, span)
+                grads["scale"][span].store(sums[1, span].load() * inverse)
     for _, spans, places in _parts(k, x) if "x" in grads else ():
         inverses = [_inverse_deviation(arrays, eps, span) for span in spans]
         for place in places:

@@ -49,10 +49,8 @@ def filter_gradient(k: Kernel, x: View, dy: View, slides: Slides, dw: View) -> N
     block = block if groups == 1 and block % 16 == 0 else filters
     parts = parts_of(k, dw, count)
     for part, i in k.parallel(count, filters // block):
-        own, some_dy = (
-            parts[part, ..., Span(i * block, block)],
-            dy[..., Span(i * block, groups * block)],
-        )
+        own = parts[part, ..., Span(i * block, block)]
+        some_dy = dy[..., Span(i * block, groups * block)]
         sums = method.start_gradient(k, own)
         for item in k.share(part, count, items):
             where = item // bands.shape[1], item % bands.shape[1]

@@ -46,9 +46,8 @@ class Ending(NamedTuple):
         parts = db and parts_of(k, db, count)
         for (i,) in k.parallel(count):
             for rows in k.block(i, len(y), size):
-                self.undo(
-                    k, y[rows], dy[rows], flat[rows] if self.relu else None, parts and parts[i]
-                )
+                own = flat[rows] if self.relu else None
+                self.undo(k, y[rows], dy[rows], own, parts and parts[i])
         add_parts(k, parts, db)
         return dz
 

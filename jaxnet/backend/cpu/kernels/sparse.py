@@ -15,6 +15,9 @@ from jaxnet.backend.cpu.kernels.direct import CACHED
 from jaxnet.backend.cpu.kernels.ending import Ending, add_parts, parts_of
 from jaxnet.layers import Slides
 
+LONGEST_WINDOW = 2048
+"""Each vector of a window has its own code, so a longer one would be slow to compile."""
+
 
 def pays(batch: int, slides: Slides, pool: Slides, shape: tuple[int, ...]) -> bool:
     """Whether it can take filters of that `shape`, within the cache, and is the cheapest way."""
@@ -24,7 +27,8 @@ def pays(batch: int, slides: Slides, pool: Slides, shape: tuple[int, ...]) -> bo
     visits = batch * math.prod(slide.stops for slide in pool) * filters
     cost = 2.5 * visits * height * round_up(width * depth, 8)  # Each product needs a load.
     is_cheaper = cost < method_for(batch, slides, shape).cost(batch)
-    return is_plain and max(floats) <= 2 * CACHED and is_cheaper
+    is_small = max(floats) <= 2 * CACHED and height * width * depth <= LONGEST_WINDOW
+    return is_plain and is_small and is_cheaper
 
 
 class Frame(NamedTuple):
