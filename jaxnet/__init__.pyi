@@ -12,6 +12,7 @@ from .formats import convnetjs as convnetjs
 from .formats import onnx as onnx
 from .formats import shark as shark
 from .formats.loading import load as load
+from .layers import Padded as Padded
 from .magic import MagicNet as MagicNet
 from .model import Ensemble as Ensemble
 from .model import Model as Model

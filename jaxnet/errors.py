@@ -7,7 +7,7 @@ import math
 import numbers
 import traceback
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,12 +36,7 @@ ELSEWHERE = {
 }
 """Our names, and what other libraries call the same thing. Spelling alone would mislead."""
 
-DECOUPLED = (
-    "For decay that is apart from the gradient, pass method=optax.adamw(rate, weight_decay=...)."
-)
 ADVICE = {
-    "weightdecay": f"{DECOUPLED} l2_decay is not that: it joins the gradient, over the batch size.",
-    "adamw": DECOUPLED,
     "flatten": "Leave it out: fc layers and losses flatten their input.",
 }
 
@@ -165,3 +160,8 @@ def check_flag(name: str, got: object) -> None:
     """Raises `DefError` unless `got` is true or false; the text "false" would count as true."""
     if got not in (True, False):
         raise DefError(f"{name} must be True or False, got {got!r}.")
+
+
+def required_arguments(function: Callable[..., object]) -> int:
+    """How many of a user's function's parameters have no default."""
+    return sum(p.default is p.empty for p in inspect.signature(function).parameters.values())

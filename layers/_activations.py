@@ -18,6 +18,8 @@ class Activation(Layer):
     monotone: ClassVar[bool] = False
     """Whether the function never falls, so that max pooling may come before it."""
 
+    sees = "step"
+
 
 @register("linear")
 @dataclass(frozen=True)
@@ -106,3 +108,23 @@ class Silu(Activation):
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return jax.nn.silu(x)
+
+
+@register("hard_sigmoid")
+@dataclass(frozen=True)
+class HardSigmoid(Activation):
+    """``x / 6 + 1 / 2``, kept between 0 and 1."""
+
+    monotone = True
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.hard_sigmoid(x)
+
+
+@register("hard_swish")
+@dataclass(frozen=True)
+class HardSwish(Activation):
+    """``x * hard_sigmoid(x)``."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jax.nn.hard_swish(x)

@@ -4,14 +4,15 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from jax import Array
 
 from jaxnet.errors import DefError
 
 Shape = tuple[int, ...]
-"""One example: ``(sy, sx, depth)``, or ``(depth,)`` when `sy` and `sx` are 1."""
+"""One example: ``(sy, sx, depth)``, or ``(depth,)`` when `sy` and `sx` are 1; or a sequence,
+``(length, depth)``."""
 
 Arrays = dict[str, Array]
 
@@ -26,11 +27,13 @@ class Context(NamedTuple):
         key: A random key for this layer and this step.
         state: The layer's running state.
         mask: ``(batch,)``, false for the rows that only pad the batch.
+        lengths: ``(batch,)``, if the input is sequences of unequal lengths.
     """
 
     key: Array
     state: Arrays
     mask: Array
+    lengths: Array | None = None
 
 
 class Decay(NamedTuple):
@@ -51,9 +54,26 @@ class Layer:
     aliases: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Other spellings of a field. Each beats those after it."""
 
+    @property
+    def sees(self) -> str:
+        """What it needs of a sequence that is shorter than the net's longest.
+
+        With "whole", it is filled up to the full length with `blank`. With "steps", the batch may
+        have any number of steps. With "step", the padding may also hold any finite number.
+        """
+        return "whole"
+
+    @property
+    def blank(self) -> float:
+        return 0
+
     def out_shape(self, in_shape: Shape) -> Shape:
         """The shape of one example's output. Raises `DefError` if `in_shape` will not do."""
         return in_shape
+
+    def out_lengths(self, lengths: Any, in_shape: Shape) -> Any:
+        """How long sequences of those `lengths` come out."""
+        return lengths
 
     def init(self, key: Array, in_shape: Shape) -> Arrays:
         """The starting values of what gradients train."""
@@ -67,16 +87,49 @@ class Layer:
         """A batch's output when predicting. `params` includes the running state."""
         raise NotImplementedError(f"{type(self).__name__} needs an apply method.")
 
+    def along(self, params: Arrays, x: Array, lengths: Array) -> Array:
+        """`apply`, for sequences of which only so many steps are real."""
+        return self.apply(params, x)
+
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
         """A batch's output while training, and the new running state."""
-        return self.apply(params | ctx.state, x), ctx.state
+        return applied(self, params | ctx.state, x, ctx.lengths), ctx.state
 
     def decay(self, name: str) -> Decay:
         """How strongly weight decay acts on ``params[name]``."""
         return Decay(1.0, 1.0) if name == "w" else Decay(0.0, 0.0)
 
 
+def applied(layer: Layer, params: Arrays, x: Array, lengths: Array | None = None) -> Array:
+    return layer.apply(params, x) if lengths is None else layer.along(params, x, lengths)
+
+
+Run = Callable[[Layer, Arrays, Array], Array]
+
+
+@dataclass(frozen=True)
+class Composite(Layer):
+    """A layer that is made of others. It is told how to `run` them, so that they may be kernels."""
+
+    def compose(self, run: Run, params: Arrays, x: Array, lengths: Array | None) -> Array:
+        raise NotImplementedError
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.compose(applied, params, x, None)
+
+    def along(self, params: Arrays, x: Array, lengths: Array) -> Array:
+        return self.compose(applied, params, x, lengths)
+
+
 REGISTRY: dict[str, type[Layer]] = {}
+RESERVED = {
+    *("input", "fc", "conv", "pool", "avgpool", "global_avgpool", "global_maxpool", "maxout"),
+    *("lrn", "dropout", "batchnorm", "layernorm", "columns", "linear", "relu", "leaky_relu"),
+    *("sigmoid", "fast_sigmoid", "tanh", "gelu", "silu"),
+    *("softmax", "svm", "multilabel", "regression", "huber"),
+}
+"""The types of the first release. A user's class may replace another: it may have come first."""
+
 L = TypeVar("L", bound=Layer)
 
 
@@ -88,14 +141,19 @@ def register(name: str) -> Callable[[type[L]], type[L]]:
             raise DefError(
                 f"{cls.__name__} must subclass Layer, with @dataclass(frozen=True) below @register."
             )
+        old = REGISTRY.get(name, cls)
         # The same class may be defined again, as when a notebook cell is run twice.
-        if repr(REGISTRY.get(name, cls)) != repr(cls):
+        if repr(old) != repr(cls) and (name in RESERVED or not is_built_in(old)):
             raise DefError(f"the layer type {name!r} is taken by {REGISTRY[name].__name__}.")
         cls.type = name
         REGISTRY[name] = cls
         return cls
 
     return add
+
+
+def is_built_in(cls: type) -> bool:
+    return cls.__module__.startswith("jaxnet.")
 
 
 def types_of(*kinds: type[Layer]) -> list[str]:
@@ -123,6 +181,16 @@ def shape_of(sy: int, sx: int, depth: int) -> Shape:
 def flatten(x: Array) -> Array:
     """A batch as ``(batch, n)``, in ConvNetJS's order."""
     return x.reshape(len(x), math.prod(x.shape[1:]))
+
+
+def check_sequence(shape: Shape) -> Shape:
+    """`shape`, if it is a sequence's. Raises `DefError` otherwise."""
+    if len(shape) != 2:
+        raise DefError(
+            f"it needs a sequence, but its input has shape {shape}. Give the input a 'length', or "
+            "put a reshape to [length, depth] before it."
+        )
+    return shape
 
 
 def check_size(what: str, shape: Shape) -> None:

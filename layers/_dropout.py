@@ -19,6 +19,8 @@ def survivors(key: Array, drop_prob: float | Array, shape: Shape) -> Array:
     with its neighbours, where `jax.random.bernoulli` can cost as much as the layer before it.
     """
     bits = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
+    if len(shape) == 3:  # Steps are numbered first, so that more padding changes no draw.
+        bits = bits.reshape(shape[1], shape[0], shape[2]).swapaxes(0, 1)
     for word in jax.random.key_data(key)[-2:]:
         bits += word
         bits = (bits ^ bits >> 16) * np.uint32(0x85EBCA6B)
@@ -47,6 +49,8 @@ class Dropout(Layer):
 
     drop_prob: float = 0.5
     scale: float = 1.0
+
+    sees = "step"
 
     def __post_init__(self) -> None:
         check_number("drop_prob", self.drop_prob, 0, below=1)

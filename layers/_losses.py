@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -10,16 +10,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnet.errors import DataError, DefError, check_int, check_number, check_positive
+from jaxnet.errors import DataError, DefError, check_flag, check_int, check_number, check_positive
 from jaxnet.layers._base import Arrays, Layer, Shape, flatten, register
 
 Targets = Any
-"""A batch of targets: an array, or for regression ``{"dim": array, "val": array}``."""
+"""A batch of targets: an array; for regression ``{"dim": array, "val": array}``; or `Each`."""
 
 
 @dataclass(frozen=True)
 class Loss(Layer):
-    """The last layer. `apply` turns logits into outputs, and `losses` scores them."""
+    """The last layer. `apply` turns logits into outputs, and `losses` scores them.
+
+    With `each`, it acts on the channels of each step or pixel, in place of the flattened input.
+    """
+
+    each: bool = field(default=False, kw_only=True)
 
     task: ClassVar[Literal["classification", "multilabel", "regression"]]
     size_key: ClassVar[str]
@@ -28,6 +33,11 @@ class Loss(Layer):
 
     def __post_init__(self) -> None:
         check_int(self.size_key, self.size, high=2**62)
+        check_flag("each", self.each)
+
+    @property
+    def sees(self) -> str:
+        return "step" if self.each else "whole"
 
     @property
     def size(self) -> int:
@@ -35,23 +45,27 @@ class Loss(Layer):
         return size
 
     def out_shape(self, in_shape: Shape) -> Shape:
-        if math.prod(in_shape) != self.size:
+        if (in_shape[-1] if self.each else math.prod(in_shape)) != self.size:
             raise DefError(f"{self.size_key} is {self.size}, but the input has shape {in_shape}.")
-        return (self.size,)
+        return in_shape if self.each else (self.size,)
+
+    def logits(self, x: Array) -> Array:
+        """Its input, with the `size` outputs on the last axis."""
+        return x if self.each else flatten(x)
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return flatten(x)
+        return self.logits(x)
 
     def logits_of(self, outputs: np.ndarray) -> np.ndarray:
         """Logits that `apply` would turn into `outputs`."""
         return outputs
 
     def losses(self, logits: Array, y: Targets) -> Array:
-        """``(batch,)``: each example's loss, from ``(batch, size)`` logits."""
+        """The loss of each example, or of each position: one for each `size` of the logits."""
         raise NotImplementedError
 
     def figures(self, logits: Array, y: Targets) -> Arrays:
-        """What a history follows besides the loss: ``(batch,)`` values, by name."""
+        """What a history follows besides the loss: values like the `losses`, by name."""
         return {}
 
 
@@ -60,14 +74,21 @@ def one_hot(index: Array, logits: Array) -> Array:
 
     Compiled code cannot raise, so a bad index gives a row of NaN rather than a plausible loss.
     """
-    batch, size = logits.shape
-    index = jnp.asarray(index)
-    if index.shape not in ((batch,), (batch, 1)):
+    rows, size, index = logits.shape[:-1], logits.shape[-1], jnp.asarray(index)
+    if index.shape not in (rows, (*rows, 1)):
         hint = " Use argmax on one-hot labels." if index.shape == logits.shape else ""
-        raise DataError(f"expected indices of shape ({batch},), got {index.shape}.{hint}")
-    index = index.reshape(batch, 1).astype(jnp.promote_types(index.dtype, "int32"))
+        raise DataError(f"expected indices of shape {rows}, got {index.shape}.{hint}")
+    index = index.reshape(*rows, 1).astype(jnp.promote_types(index.dtype, "int32"))
     valid = (index >= 0) & (index < size) & (index == jnp.floor(index))
     return jnp.where(valid, index == jnp.arange(size), jnp.nan).astype(logits.dtype)
+
+
+def _beside(logits: Array, y: Targets, *widths: int) -> Array:
+    """The values `y`, in rows like those of `logits`, of one of those `widths`."""
+    rows, y = logits.shape[:-1], jnp.asarray(y, logits.dtype)
+    if y.shape[: len(rows)] != rows or math.prod(y.shape[len(rows) :]) not in widths:
+        raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
+    return jnp.reshape(y, (*rows, -1))
 
 
 @dataclass(frozen=True)
@@ -80,7 +101,8 @@ class Classifier(Loss):
     size_key = "num_classes"
 
     def figures(self, logits: Array, y: Targets) -> Arrays:
-        return {"accuracy": logits.argmax(axis=1) == y} if y.ndim == 1 else {}
+        y = y.argmax(axis=-1) if y.shape == logits.shape else y
+        return {"accuracy": logits.argmax(axis=-1) == y} if y.ndim < logits.ndim else {}
 
 
 @register("softmax")
@@ -88,6 +110,7 @@ class Classifier(Loss):
 class Softmax(Classifier):
     """Outputs class probabilities ``p``. The loss is ``-log(p[y])``.
 
+    A target may also be a share for each class, which gives ``-sum(y * log(p))``.
     `label_smoothing` is the share of the target that is spread evenly over all classes.
     """
 
@@ -100,15 +123,17 @@ class Softmax(Classifier):
         check_number("label_smoothing", self.label_smoothing, 0, below=1)
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return jax.nn.softmax(flatten(x))
+        return jax.nn.softmax(self.logits(x))
 
     def logits_of(self, outputs: np.ndarray) -> np.ndarray:
         logits: np.ndarray = np.log(np.maximum(outputs, np.finfo(outputs.dtype).tiny))
         return logits
 
     def losses(self, logits: Array, y: Targets) -> Array:
-        target = one_hot(y, logits) * (1 - self.label_smoothing) + self.label_smoothing / self.size
-        return -(target * jax.nn.log_softmax(logits)).sum(axis=1)
+        is_soft = np.shape(y) == logits.shape and self.size > 1
+        target = _beside(logits, y, self.size) if is_soft else one_hot(y, logits)
+        target = target * (1 - self.label_smoothing) + self.label_smoothing / self.size
+        return -(target * jax.nn.log_softmax(logits)).sum(axis=-1)
 
 
 @register("svm")
@@ -118,8 +143,8 @@ class SVM(Classifier):
 
     def losses(self, logits: Array, y: Targets) -> Array:
         true = one_hot(y, logits)
-        margins = logits - (true * logits).sum(axis=1, keepdims=True) + 1
-        return ((1 - true) * jax.nn.relu(margins)).sum(axis=1)
+        margins = logits - (true * logits).sum(axis=-1, keepdims=True) + 1
+        return ((1 - true) * jax.nn.relu(margins)).sum(axis=-1)
 
 
 @register("multilabel")
@@ -137,7 +162,7 @@ class Multilabel(Loss):
     gives_probabilities = True
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return jax.nn.sigmoid(flatten(x))
+        return jax.nn.sigmoid(self.logits(x))
 
     def logits_of(self, outputs: np.ndarray) -> np.ndarray:
         tiny = np.finfo(outputs.dtype).tiny
@@ -147,11 +172,8 @@ class Multilabel(Loss):
     def losses(self, logits: Array, y: Targets) -> Array:
         import optax  # It takes long, and predicting does not need it.
 
-        y = jnp.asarray(y, logits.dtype)
-        if y.shape[:1] != logits.shape[:1] or y.size != logits.size:
-            raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
-        each: Array = optax.sigmoid_binary_cross_entropy(logits, flatten(y))
-        return each.sum(axis=1)
+        each: Array = optax.sigmoid_binary_cross_entropy(logits, _beside(logits, y, self.size))
+        return each.sum(axis=-1)
 
 
 @register("regression")
@@ -171,15 +193,12 @@ class Regression(Loss):
     def errors(self, logits: Array, y: Targets) -> Array:
         """``(batch, n)``: the outputs that have a target, less that target."""
         if isinstance(y, Mapping):
-            logits, y = (one_hot(y["dim"], logits) * logits).sum(axis=1, keepdims=True), y["val"]
-        y = jnp.asarray(y, logits.dtype)
-        if y.shape[:1] != logits.shape[:1] or math.prod(y.shape[1:]) not in (1, logits.shape[1]):
-            raise DataError(f"expected targets of shape {logits.shape}, got {y.shape}.")
-        targets = flatten(y)
-        return logits[:, : targets.shape[1]] - targets
+            logits, y = (one_hot(y["dim"], logits) * logits).sum(axis=-1, keepdims=True), y["val"]
+        targets = _beside(logits, y, 1, logits.shape[-1])
+        return logits[..., : targets.shape[-1]] - targets
 
     def losses(self, logits: Array, y: Targets) -> Array:
-        return 0.5 * jnp.square(self.errors(logits, y)).sum(axis=1)
+        return 0.5 * jnp.square(self.errors(logits, y)).sum(axis=-1)
 
 
 @register("huber")
@@ -197,4 +216,4 @@ class Huber(Regression):
         import optax
 
         each: Array = optax.huber_loss(self.errors(logits, y), delta=self.delta)
-        return each.sum(axis=1)
+        return each.sum(axis=-1)

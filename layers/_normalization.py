@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from jaxnet.errors import DefError, check_int, check_number, check_positive
 from jaxnet.layers._base import Arrays, Context, Layer, Shape, register
+from jaxnet.layers._padded import filled, real_steps
 from jaxnet.layers._window import Slide
 
 
@@ -24,6 +25,8 @@ class LocalResponseNorm(Layer):
     n: int
     alpha: float
     beta: float
+
+    sees = "step"
 
     def __post_init__(self) -> None:
         check_positive("k", self.k)
@@ -45,11 +48,24 @@ class LocalResponseNorm(Layer):
         return x * scale
 
 
+@register("l2norm")
+@dataclass(frozen=True)
+class L2Norm(Layer):
+    """Scales the channels at each position to a vector of length 1."""
+
+    sees = "step"
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return x * lax.rsqrt(jnp.maximum((x * x).sum(axis=-1, keepdims=True), 1e-24))
+
+
 @dataclass(frozen=True)
 class Standardizing(Layer):
     """``(x - mean) / sqrt(var + eps) * scale + b``, with a `scale` and a `b` for each channel."""
 
     eps: float = 1e-5
+
+    sees = "step"
 
     def __post_init__(self) -> None:
         check_positive("eps", self.eps)
@@ -74,6 +90,42 @@ class LayerNorm(Standardizing):
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return self.standardize(params, x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True))
+
+
+@register("groupnorm")
+@dataclass(frozen=True, kw_only=True)
+class GroupNorm(Standardizing):
+    """Standardizes each of so many `groups` of channels, over all positions of each example."""
+
+    groups: int
+
+    sees = "steps"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_int("groups", self.groups)
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        if in_shape[-1] % self.groups:
+            raise DefError(f"groups is {self.groups}, which must divide the depth, {in_shape[-1]}.")
+        if in_shape == (self.groups,):
+            raise DefError("each group would hold one value, which standardizing erases.")
+        return in_shape
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.along(params, x, None)
+
+    def along(self, params: Arrays, x: Array, lengths: Array | None) -> Array:
+        flat, size = x.reshape(len(x), -1, x.shape[-1]), x.shape[-1] // self.groups
+        count = flat.shape[1] if lengths is None else lengths[:, None, None]
+
+        def average(values: Array) -> Array:
+            totals = filled(values, lengths).sum(axis=1, dtype=jnp.result_type(x, np.float32))
+            means = totals.reshape(len(x), 1, self.groups, size).mean(axis=-1)
+            return jnp.repeat(means, size, axis=-1) / count
+
+        mean = average(flat)
+        return self.standardize(params, flat, mean, average((flat - mean) ** 2)).reshape(x.shape)
 
 
 @register("batchnorm")
@@ -106,10 +158,13 @@ class BatchNorm(Standardizing):
         self, by_batch: Callable[..., Arrays], params: Arrays, x: Array, ctx: Context
     ) -> tuple[Array, Arrays]:
         """`train`, with a stand-in for `by_batch`."""
-        old, flat = ctx.state, x.reshape(len(x), -1, x.shape[-1])
-        count = ctx.mask.sum(dtype=old["mean"].dtype) * flat.shape[1]
+        old, mask = ctx.state, ctx.mask
+        if ctx.lengths is not None:  # Each step is then a row, which is real or not.
+            mask = (mask[:, None] & real_steps(ctx.lengths, x.shape[1])).ravel()
+        flat = x.reshape(len(mask), -1, x.shape[-1])
+        count = mask.sum(dtype=old["mean"].dtype) * flat.shape[1]
         weights = {
-            "shares": jnp.where(ctx.mask & (count > 1), 1 / count, 0),
+            "shares": jnp.where(mask & (count > 1), 1 / count, 0),
             "rest": (count <= 1).astype(count.dtype),
         }
         fixed = lax.stop_gradient(weights | {"old_mean": old["mean"], "old_var": old["var"]})

@@ -7,7 +7,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxnet.errors import DefError, check_int
-from jaxnet.layers._base import Arrays, Layer, Shape, register
+from jaxnet.layers._base import Arrays, Layer, Shape, check_sequence, register
+from jaxnet.layers._padded import filled
 from jaxnet.layers._window import Window, as_images, from_images
 
 
@@ -24,9 +25,11 @@ class Pooling(Window):
     stride: int = 2
 
     def out_shape(self, in_shape: Shape) -> Shape:
+        self.check_axes(in_shape)
         for slide in self.slides(in_shape):
             last_start = (slide.stops - 1) * slide.stride - slide.before
-            if slide.before >= slide.window or last_start >= slide.length:
+            may_overrun = len(in_shape) == 2 and slide.after >= slide.window
+            if slide.before >= slide.window or last_start >= slide.length or may_overrun:
                 raise DefError(f"with pad={self.pad}, a window would hold nothing but padding.")
         return super().out_shape(in_shape)
 
@@ -36,35 +39,52 @@ class Pooling(Window):
 class Pool(Pooling):
     """The maximum of each window. A tie goes to the lowest x, then the lowest y."""
 
+    blank = -np.inf
+
     def apply(self, params: Arrays, x: Array) -> Array:
-        x = as_images(x)
+        y = as_images(x)
         for axis, slide in enumerate(self.slides(x.shape[1:]), start=1):
-            x = first_max(jnp.stack(slide.taps(slide.pad(x, axis, -jnp.inf), axis)), 0)
-        return from_images(x)
+            y = first_max(jnp.stack(slide.taps(slide.pad(y, axis, -jnp.inf), axis)), 0)
+        return from_images(y, x)
+
+
+class Mean(Layer):
+    """A mean over positions. Over padded ones, it is divided by the share that is real."""
+
+    def along(self, params: Arrays, x: Array, lengths: Array) -> Array:
+        real = self.apply(params, filled(jnp.ones((*x.shape[:2], 1)), lengths))
+        return (self.apply(params, x) / jnp.where(real > 0, real, 1)).astype(x.dtype)
 
 
 @register("avgpool")
 @dataclass(frozen=True)
-class AveragePool(Pooling):
+class AveragePool(Pooling, Mean):
     """The mean of the part of each window that lies inside the image."""
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        x = as_images(x)
+        y = as_images(x)
         for axis, slide in enumerate(self.slides(x.shape[1:]), start=1):
             starts = np.arange(slide.stops) * slide.stride - slide.before
             inside = np.minimum(starts + slide.window, slide.length) - np.maximum(starts, 0)
-            total = jnp.stack(slide.taps(slide.pad(x, axis), axis)).sum(axis=0)
-            x = total / inside.reshape(-1, *[1] * (3 - axis)).astype(x.dtype)
-        return from_images(x)
+            total = jnp.stack(slide.taps(slide.pad(y, axis), axis)).sum(axis=0)
+            y = total / inside.reshape(-1, *[1] * (3 - axis)).astype(y.dtype)
+        return from_images(y, x)
+
+
+@dataclass(frozen=True)
+class Summary(Layer):
+    """Keeps one value for each channel."""
+
+    sees = "steps"
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        return in_shape[-1:]
 
 
 @register("global_avgpool")
 @dataclass(frozen=True)
-class GlobalAveragePool(Layer):
-    """Each channel's mean over the whole image."""
-
-    def out_shape(self, in_shape: Shape) -> Shape:
-        return in_shape[-1:]
+class GlobalAveragePool(Summary, Mean):
+    """Each channel's mean over the whole image or sequence."""
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return as_images(x).mean(axis=(1, 2))
@@ -72,14 +92,39 @@ class GlobalAveragePool(Layer):
 
 @register("global_maxpool")
 @dataclass(frozen=True)
-class GlobalPool(Layer):
-    """Each channel's maximum over the whole image, with the ties of `Pool`."""
+class GlobalPool(Summary):
+    """Each channel's maximum over the whole image or sequence, with the ties of `Pool`."""
 
-    def out_shape(self, in_shape: Shape) -> Shape:
-        return in_shape[-1:]
+    blank = -np.inf
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return first_max(first_max(as_images(x), 1), 1)
+
+
+@register("first")
+@dataclass(frozen=True)
+class First(Layer):
+    """The first step of a sequence."""
+
+    sees = "step"
+
+    def out_shape(self, in_shape: Shape) -> Shape:
+        return check_sequence(in_shape)[1:]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return x[:, 0]
+
+
+@register("last")
+@dataclass(frozen=True)
+class Last(First):
+    """The last real step of a sequence."""
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return x[:, -1]
+
+    def along(self, params: Arrays, x: Array, lengths: Array) -> Array:
+        return jnp.asarray(x)[jnp.arange(len(x)), lengths - 1]
 
 
 @register("maxout")
@@ -91,6 +136,8 @@ class Maxout(Layer):
     """
 
     group_size: int = 2
+
+    sees = "step"
 
     def __post_init__(self) -> None:
         check_int("group_size", self.group_size)

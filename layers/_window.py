@@ -1,7 +1,7 @@
-"""The geometry of a window that slides over an image, for convolution and pooling."""
+"""The geometry of a window that slides over an image or along time, for convolution and pooling."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -58,35 +58,38 @@ Slides = tuple[Slide, Slide]
 
 @dataclass(frozen=True)
 class Window(Layer):
-    """A layer that looks at `sy` rows and `sx` columns at a time.
+    """A layer that looks at `sy` rows and `sx` columns at a time, or at `sx` steps.
 
     Attributes:
         sx: The window's width.
         sy: Its height; `sx` unless given.
         stride: The step between windows, along both axes.
         pad: The margin on every side, or ``(top, bottom, left, right)``, or "same" for
-            ``ceil(size / stride)`` outputs, with any odd row or column at the end.
+            ``ceil(size / stride)`` outputs, with any odd row or column at the end. A sequence
+            takes ``(before, after)``, and "causal" for a window that never looks ahead.
     """
 
     sx: int
     sy: int | None = None
     stride: int = 1
-    pad: int | tuple[int, int, int, int] | str = 0
+    pad: int | tuple[int, ...] | str = 0
+
+    sees = "steps"
 
     def __post_init__(self) -> None:
         if self.sy is None:
             object.__setattr__(self, "sy", self.sx)
         for name in ("sx", "sy", "stride"):
             check_int(name, getattr(self, name))
-        if isinstance(self.pad, tuple) and len(self.pad) == 4:
+        if isinstance(self.pad, tuple) and len(self.pad) in (2, 4):
             for side in self.pad:
                 check_int("pad", side, 0)
         elif isinstance(self.pad, int):
             check_int("pad", self.pad, 0)
-        elif self.pad != "same":
+        elif self.pad not in ("same", "causal"):
             raise DefError(
-                f"pad must be a whole number, 'same' or [top, bottom, left, right], "
-                f"got {self.pad!r}."
+                f"pad must be a whole number, 'same' or [top, bottom, left, right]; or for a "
+                f"sequence 'causal' or [before, after]. Got {self.pad!r}."
             )
 
     @property
@@ -94,23 +97,59 @@ class Window(Layer):
         """The step between the places that one window sees."""
         return 1
 
-    def slides(self, in_shape: Shape) -> Slides:
-        """The window's movement down the rows and across the columns."""
+    def height(self, in_shape: Shape) -> int:
+        return 1 if len(in_shape) == 2 else self.sy or self.sx
 
-        def slide(axis: int, window: int) -> Slide:
+    def slides(self, in_shape: Shape) -> Slides:
+        """The window's movement down the rows and across the columns. A sequence is one row."""
+        if len(in_shape) == 2:
+            slide = self.in_time(in_shape[0])  # One that is too short still gives a step.
+            return Slide(1, 1, self.stride), slide._replace(
+                after=max(slide.after, slide.least_after(1))
+            )
+
+        def moving(axis: int, window: int) -> Slide:
             bare = Slide(volume(in_shape)[axis], window, self.stride, dilation=self.spacing)
-            if isinstance(self.pad, tuple):
-                before, after = self.pad[2 * axis : 2 * axis + 2]
-            elif isinstance(self.pad, int):
-                before = after = self.pad
-            else:
-                total = bare.least_after((bare.length - 1) // self.stride + 1)
-                before, after = total // 2, total - total // 2
+            before, after = self.margins(
+                axis, bare.least_after((bare.length - 1) // self.stride + 1)
+            )
             return bare._replace(before=before, after=after)
 
-        return slide(0, self.sy or self.sx), slide(1, self.sx)
+        return moving(0, self.height(in_shape)), moving(1, self.sx)
+
+    def in_time(self, length: int) -> Slide:
+        """Its margins ignore the `length`, so that they suit every sequence of a batch."""
+        bare = Slide(length, self.sx, self.stride, dilation=self.spacing)
+        before, after = self.margins(0, bare.reach() - 1)
+        return bare._replace(before=before, after=after)
+
+    def margins(self, axis: int, needed: int) -> tuple[int, ...]:
+        """Before and after, if "same" and "causal" share out as many as are `needed`."""
+        if isinstance(self.pad, str):
+            before = needed if self.pad == "causal" else max(0, needed) // 2
+            return before, needed - before
+        return self.pad[2 * axis : 2 * axis + 2] if isinstance(self.pad, tuple) else (self.pad,) * 2
+
+    def on_images(self, in_shape: Shape) -> Self:
+        """The layer that does the same to `as_images` of the input."""
+        down, across = self.slides(in_shape)
+        return replace(self, sy=down.window, pad=(*down[3:5], *across[3:5]))
+
+    def check_axes(self, in_shape: Shape) -> None:
+        """Raises `DefError` if an image's options are given for a sequence, or the reverse."""
+        sides = len(self.pad) if isinstance(self.pad, tuple) else 2 * (self.pad == "causal")
+        if len(in_shape) == 2 and (sides == 4 or self.sy not in (1, self.sx)):
+            raise DefError("along a sequence it takes no sy, and pad has two sides, not four.")
+        if len(in_shape) != 2 and sides == 2:
+            raise DefError(f"pad={self.pad!r} is for sequences. Use [top, bottom, left, right].")
 
     def out_shape(self, in_shape: Shape) -> Shape:
+        self.check_axes(in_shape)
+        if len(in_shape) == 2 and (slide := self.in_time(in_shape[0])).stops < 1:
+            raise DefError(
+                f"the window spans {slide.reach()} steps, but its input has only {slide.padded} "
+                "with padding."
+            )
         down, across = self.slides(in_shape)
         if min(down.stops, across.stops) < 1:
             raise DefError(
@@ -118,7 +157,11 @@ class Window(Layer):
                 f"which is {across.padded} wide and {down.padded} high with padding."
             )
         check_size("a padded input", (down.padded, across.padded, in_shape[-1]))
-        return shape_of(down.stops, across.stops, in_shape[-1])
+        return _shape_like(in_shape, down.stops, across.stops, in_shape[-1])
+
+    def out_lengths(self, lengths: Any, in_shape: Shape) -> Any:
+        slide = self.in_time(0)
+        return (lengths + (slide.padded - slide.reach())).clip(0) // self.stride + 1
 
 
 def as_images(x: Array) -> Array:
@@ -126,6 +169,10 @@ def as_images(x: Array) -> Array:
     return x.reshape(len(x), *volume(x.shape[1:]))
 
 
-def from_images(x: Array) -> Array:
-    """The inverse of `as_images`."""
-    return x.reshape(len(x), *shape_of(*x.shape[1:]))
+def from_images(y: Array, like: Array) -> Array:
+    """The inverse of `as_images`, for what was made of the batch `like`."""
+    return y.reshape(len(y), *_shape_like(like.shape[1:], *y.shape[1:]))
+
+
+def _shape_like(other: Shape, sy: int, sx: int, depth: int) -> Shape:
+    return (sx, depth) if len(other) == 2 else shape_of(sy, sx, depth)

@@ -2,6 +2,7 @@
 
 from jaxnet.optim._adam import Adam as Adam
 from jaxnet.optim._adam import AdamConvNetJS as AdamConvNetJS
+from jaxnet.optim._adam import AdamW as AdamW
 from jaxnet.optim._adaptive import Adadelta as Adadelta
 from jaxnet.optim._adaptive import Adagrad as Adagrad
 from jaxnet.optim._adaptive import Windowgrad as Windowgrad
@@ -22,6 +23,7 @@ METHODS: dict[str, type[Method]] = {
     "windowgrad": Windowgrad,
     "adadelta": Adadelta,
     "adam": Adam,
+    "adamw": AdamW,
     "adam_convnetjs": AdamConvNetJS,
     "rprop": Rprop,
 }

@@ -1,11 +1,13 @@
-"""Adam, as published and as ConvNetJS has it."""
+"""Adam: as published, with decoupled decay, and as ConvNetJS has it."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnet.optim._base import Method, Rate, Scalar, moving_mean
+from jaxnet.optim._base import Method, OptState, Rate, Scalar, Tree, moving_mean
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,28 @@ class Adam(Method):
         rms = jnp.sqrt(mean_square * self.correction(self.beta2, t))
         rate = self.learning_rate * self.correction(self.beta1, t)
         return -rate * mean / (rms + self.eps), mean, mean_square
+
+
+@dataclass(frozen=True)
+class AdamW(Adam):
+    """Adam, whose steps also shrink the params by a share of ``learning_rate * weight_decay``.
+
+    `update` takes a net's `decay_multipliers` as `multipliers`. Without them, all params decay.
+    """
+
+    weight_decay: Scalar = 0.01
+
+    def update(
+        self, grads: Tree, state: OptState, params: Tree = None, **extras: Any
+    ) -> tuple[Tree, OptState]:
+        share = self.at(state.updates).learning_rate * self.weight_decay
+        multipliers = extras.get("multipliers") or jax.tree.map(lambda _: (1, 1), params)
+
+        def decayed(step: Array, p: Array, multiplier: tuple[float, float]) -> Array:
+            return step - (share * multiplier[1] * p).astype(step.dtype) if multiplier[1] else step
+
+        steps, state = super().update(grads, state)
+        return jax.tree.map(decayed, steps, params, multipliers), state
 
 
 @dataclass(frozen=True)

@@ -47,12 +47,16 @@ class Method:
         zeros = (jax.tree.map(jnp.zeros_like, params) for _ in range(self.num_moments))
         return OptState(jnp.zeros((), jnp.int32), tuple(zeros))
 
+    def at(self, updates: Array) -> Self:
+        """The method after so many `updates`, with a number in place of any schedule."""
+        scheduled = {name: rate(updates) for name, rate in vars(self).items() if callable(rate)}
+        return dataclasses.replace(self, **scheduled)
+
     def update(
         self, grads: Tree, state: OptState, params: Tree = None, **extras: Any
     ) -> tuple[Tree, OptState]:
         """The steps to add to the params, and the new state."""
-        scheduled = {k: v(state.updates) for k, v in vars(self).items() if callable(v)}
-        now, t = dataclasses.replace(self, **scheduled), state.updates + 1
+        now, t = self.at(state.updates), state.updates + 1
 
         def for_array(g: Array, *moments: Array) -> list[Array]:
             return [new.astype(g.dtype) for new in now.rule(g, moments, t)]

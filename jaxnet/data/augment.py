@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnet.errors import check_flag, check_int
-from jaxnet.layers import Shape
+from jaxnet.errors import DefError, check_flag, check_int, required_arguments
+from jaxnet.layers import Each, Shape, Targets, on_values, unpadded
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,29 @@ def cut(x: Array, size: Shape, dy: Array, dx: Array, flip: Array) -> Array:
     return along(along(x, rows, 1), columns, 2)
 
 
-def centre(x: Any, shape: Shape) -> Any:
-    """The middle of each image, as a view of `shape`. Other examples pass as they are."""
-    if x.shape[1:] == shape:
-        return x
-    top, left = np.subtract(x.shape[1:3], shape[:2]) // 2
-    return x[:, top : top + shape[0], left : left + shape[1]]
+def moves_targets(augment: Any) -> bool:
+    """Whether a user's function takes and returns the targets as well."""
+    return required_arguments(augment) > 2
+
+
+def augmented(augment: Any, key: Array, x: Any, y: Targets) -> tuple[Any, Targets]:
+    """A batch after `augment`. Targets at each pixel go with their pixels."""
+    if isinstance(augment, Augment) and isinstance(y, Each):
+        return augment(key, x), Each(*(augment(key, array) for array in y))
+    if not moves_targets(augment):
+        return on_values(lambda values: augment(key, jnp.asarray(values)), x), y
+    is_each = isinstance(y, Each)
+    values, targets = augment(key, jnp.asarray(unpadded(x)[0]), y.values if is_each else y)
+    return on_values(lambda _: values, x), y._replace(values=targets) if is_each else targets
+
+
+def check_in_place(augment: Any, shape: Shape) -> None:
+    """Raises `DefError` if a function of images alone moves a bright pixel off its place."""
+    x, place = np.zeros((32, *shape), np.float32), (shape[0] // 4, shape[1] // 3)
+    x[:, *place] = 1e4
+    y = np.abs(augment(jax.random.key(0), jnp.asarray(x))).max(axis=-1)
+    if (y.max(axis=(1, 2)) > 100 + 2 * y[:, *place]).any():
+        raise DefError(
+            "augment moves each image but not its targets. Use an Augment, or a function that "
+            "takes (key, x, y) and returns (x, y)."
+        )

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
+from jaxnet.data.images import Images
 from jaxnet.data.sparse import SparseRows
 from jaxnet.errors import DataError
 from jaxnet.layers import Shape, volume
@@ -16,6 +17,8 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
     """`given` as a NumPy array of real numbers, without a copy if it is one already."""
     if type(given) is np.ndarray and given.dtype.kind in "biuf":
         return given
+    if isinstance(given, Images):
+        return given.x
     if hasattr(given, "toarray"):
         return cast(np.ndarray, SparseRows(given)) if name == "x" else np.asarray(given.toarray())
     if isinstance(given, str | os.PathLike):
@@ -151,3 +154,20 @@ def check_order(x: Any, *others: Any) -> None:
                 "x and y have the same index in different orders, so their rows may not belong "
                 "together. Pass y.loc[x.index] to match them, or y.to_numpy() if they do."
             )
+
+
+def column_names(given: Any) -> tuple[str, ...] | None:
+    return tuple(map(str, given.columns)) if hasattr(given, "columns") else None
+
+
+def in_order(given: Any, wanted: tuple[str, ...] | None) -> Any:
+    """A DataFrame's columns in the order that the model was fitted on."""
+    names = column_names(given)
+    if names is None or wanted is None or names == wanted:
+        return given
+    position = {name: i for i, name in enumerate(names)}
+    if missing := [name for name in wanted if name not in position]:
+        raise DataError(f"x lacks the columns {missing}, which the model was fitted on.")
+    if len(position) < len(names) or len(set(wanted)) < len(wanted):
+        raise DataError("x repeats a column name, so its columns cannot be matched by name.")
+    return given[[given.columns[position[name]] for name in wanted]]

@@ -15,7 +15,7 @@ from jaxnet.data.checks import as_sample_weights
 from jaxnet.data.inputs import Inputs
 from jaxnet.data.task import Task
 from jaxnet.errors import DataError, located
-from jaxnet.layers import Targets
+from jaxnet.layers import Each, Targets
 
 CHUNK_BYTES, CHUNK_STEPS = 2**23, 1024
 SAMPLE_ROWS, SAMPLE_VALUES = 4096, 2**24
@@ -37,7 +37,7 @@ class Dataset:
     of `x`, the `numbers` say which remain.
     """
 
-    x: np.ndarray
+    x: Any
     y: Targets
     weights: np.ndarray
     rows: np.ndarray
@@ -50,7 +50,7 @@ class Dataset:
     ) -> Self:
         """Checks what a user gave."""
         x, y, weights, numbers = inputs.labelled(x, y, weights, task)
-        y, weights = task.check(y, len(x), any_width), as_sample_weights(weights, len(x))
+        y, weights = task.check_beside(x, y, any_width), as_sample_weights(weights, len(x))
         return cls(x, y, weights, np.arange(len(x)), numbers=numbers)
 
     @classmethod
@@ -79,11 +79,24 @@ class Dataset:
 
     def weighted(self, by_class: np.ndarray | None) -> Self:
         """Applies class weights, drops rows of weight 0, and scales the rest to a mean of 1."""
-        weights = self.weights if by_class is None else self.weights * by_class[self.y]
-        rows = self.rows[weights[self.rows] > 0]
+        data = self.by_class(by_class)
+        weights, rows = data.weights, self.rows[data.weights[self.rows] > 0]
         if not len(rows):
             raise DataError("every row has a weight of zero.")
-        return replace(self, weights=weights / weights[rows].mean(), rows=rows)
+        return replace(data, weights=weights / weights[rows].mean(), rows=rows)
+
+    def by_class(self, factors: np.ndarray | None) -> Self:
+        """With the weight of each row, or of each position, multiplied by its class's."""
+        if factors is None:
+            return self
+        y, weights = self.y if isinstance(self.y, Each) else (self.y, self.weights)
+        weights = weights * (y @ factors if y.ndim > weights.ndim else factors[y])
+        is_each = isinstance(self.y, Each)
+        return replace(self, y=Each(y, weights)) if is_each else replace(self, weights=weights)
+
+    def alike(self, inputs: Inputs, task: Task) -> Self:
+        """In a form that other batches of the same source have too."""
+        return replace(self, x=inputs.alike(self.x), y=task.alike(self.y))
 
     def capacity(self, batch_size: int) -> int:
         """The most steps in a chunk. It ignores the number of rows, so they share compilations."""
@@ -111,8 +124,11 @@ class Dataset:
             return stacked
 
         # `take` would first copy all of an array that has gaps.
-        is_ready = self.x.flags.c_contiguous and inputs.cast(first := self.x[:1]) is first
-        x = stack(self.x, padded) if is_ready else stack(inputs.cast(self.x[padded]))
+        is_whole = isinstance(self.x, np.ndarray) and self.x.flags.c_contiguous
+        if is_whole and inputs.cast(first := self.x[:1]) is first:
+            x = stack(self.x, padded)
+        else:
+            x = jax.tree.map(stack, inputs.cast(self.x[padded]))
         return Batches(x, *jax.tree.map(stack, (task.cast(take(self.y, padded)), shares.ravel())))
 
 
@@ -149,8 +165,8 @@ class Stream:
                     raise DataError(
                         f"x is {part.x.dtype} {part.x.shape}, but was {first.dtype} {first.shape}."
                     )
-            weights = part.weights * (1 if self.by_class is None else self.by_class[part.y])
-            yield Dataset.joined([replace(part, weights=weights, rows=np.flatnonzero(weights))])
+            part = part.by_class(self.by_class)
+            yield Dataset.joined([part.only(np.flatnonzero(part.weights))])
 
 
 Rows = Dataset | Stream

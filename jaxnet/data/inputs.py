@@ -10,12 +10,17 @@ import numpy as np
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
 from jaxnet.data import sources
 from jaxnet.data.checks import check_order
+from jaxnet.data.images import Images
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Shape
 from jaxnet.net import Table
 from jaxnet.storage import Saved
 
-KINDS = {"numbers": "jaxnet.data:Numbers", "table": "jaxnet.tables:Encoding"}
+KINDS = {
+    "numbers": "jaxnet.data:Numbers",
+    "sequences": "jaxnet.data:Sequences",
+    "table": "jaxnet.tables:Encoding",
+}
 """The class for each kind of inputs in a file. It is imported only if it is needed."""
 
 
@@ -113,12 +118,25 @@ class Inputs(abc.ABC):
         """Both halves, from checked rows to the net's input. `x` may also be traced."""
         return self.scaling(self.cast(self.crop(x)))
 
+    def traced(self, x: Any) -> Any:
+        """`apply`, for a user's array whose values cannot be checked."""
+        return self.apply(x)
+
+    def alike(self, x: Any) -> Any:
+        """Checked rows, in a form that does not depend on their batch."""
+        return x
+
+    def examples_in(self, batch: Any) -> Any:
+        """The `x` of a source's batch, which may have targets too."""
+        return batch[0] if isinstance(batch, tuple | list) else batch
+
     def is_source(self, given: Any) -> bool:
         """Whether `given` yields batches, as opposed to being rows itself."""
         return sources.is_source(given)
 
     def labelled(self, x: Any, y: Any, weights: Any, task: Any) -> Labelled:
         """The rows of `x` that have a target for the `task`."""
+        y = x.y if y is None and isinstance(x, Images) else y
         if y is None:
             raise DataError("pass x and y as arrays, or only a source of (x, y) batches.")
         check_order(x, y, weights)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxnet.errors import DataError, DefError
+from jaxnet.layers import Padded, real_steps
 
 Label = str | int | float | bool
 
@@ -34,6 +35,27 @@ def as_classes(given: Any, size: int) -> tuple[Label, ...]:
     if len(classes) != size or len(set(classes)) != size:
         raise DefError(f"classes must be {size} different names, got {classes!r:.80}.")
     return classes
+
+
+def names_in(y: Any) -> list[str] | None:
+    """The different labels in `y`, or in its sequences, if some are text."""
+    found = _distinct(y)
+    names = sorted(label for label in found if isinstance(label, str))
+    if names and len(names) < len(found):
+        other = next(label for label in found if not isinstance(label, str))
+        raise DataError(f"y holds {other!r} among names such as {names[0]!r}. Label each row.")
+    return names or None
+
+
+def _distinct(y: Any) -> set[Any]:
+    if isinstance(y, Padded):
+        y = np.asarray(y.values)[real_steps(np.asarray(y.lengths), y.shape[1])]
+    if hasattr(y, "shape") and y.shape:
+        array = np.asarray(y)
+        y = array.ravel().tolist() if array.dtype.kind in "OUT" else []
+    if not isinstance(y, list | tuple):
+        return {y} if y is None or isinstance(y, Label) else set()
+    return set().union(*map(_distinct, y))
 
 
 def indices(classes: Sequence[Label], given: Any) -> np.ndarray:

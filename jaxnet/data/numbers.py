@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.backend import float_type
-from jaxnet.data.augment import centre
-from jaxnet.data.checks import as_examples, as_numbers, check_finite
+from jaxnet.data.checks import as_examples, as_numbers, check_finite, column_names, in_order
 from jaxnet.data.inputs import Inputs, Scaling, Standard
 from jaxnet.errors import DataError, check_number, check_positive
-from jaxnet.layers import Shape
+from jaxnet.layers import Shape, centre
 from jaxnet.net import Net
 from jaxnet.storage import Saved
 
@@ -24,8 +24,17 @@ class Pixels(NamedTuple):
     scale: float = 1 / 255
     offset: float = 0.0
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Of floats that are scaled already, with room for noise and other augmentation."""
+        return self.offset - 4 * 255 * self.scale, self.offset + 5 * 255 * self.scale
+
 
 FLAGS = Pixels(1.0)
+UNSCALED = (
+    "x is uint8, and this model does not know how its pixels were scaled. Say so with "
+    "model.with_pixel_scaling(scale, offset), such as (1 / 255, 0), or pass floats."
+)
 DESCRIBED = ("shape", "names", "pixels", "size", "codes", "crops_files")
 
 
@@ -72,15 +81,12 @@ class Numbers(Inputs):
         return (*self.size, self.shape[-1]) if self.size else self.shape
 
     def check(self, given: Any) -> np.ndarray:
-        x = as_numbers("x", self._in_order(given))
+        x = as_numbers("x", in_order(given, self.names))
         is_cropped = math.prod(x.shape[1:]) == math.prod(self.shape)
         x = as_examples(x, self.shape if is_cropped else self.whole_shape)
         check_finite("x", x)
         if self.pixels is None and x.dtype == np.uint8:
-            raise DataError(
-                "x is uint8, and this model does not know how its pixels were scaled. Say so with "
-                "model.with_pixel_scaling(scale, offset), such as (1 / 255, 0), or pass floats."
-            )
+            raise DataError(UNSCALED)
         if self.pixels and self.pixels != FLAGS and x.dtype != np.uint8:
             _check_range(x, self.pixels)
         return x
@@ -93,6 +99,21 @@ class Numbers(Inputs):
         if x.dtype == np.uint8 or (self.pixels not in (None, FLAGS) and x.dtype.kind in "iu"):
             return x.astype(np.uint8, copy=False)
         return super().cast(self.standard.apply(x) if self.standard else x)
+
+    def traced(self, x: Any) -> Any:
+        """Floats far above the scaled range are raw pixels, as a gradient needs them."""
+        is_cropped = math.prod(x.shape[1:]) == math.prod(self.shape)
+        shape = self.shape if is_cropped else self.whole_shape
+        if x.shape[1:] not in (shape, (math.prod(shape),), shape[:-1] if shape[-1] == 1 else shape):
+            raise DataError(
+                f"x must have shape (rows, {', '.join(map(str, shape))}), got {x.shape}."
+            )
+        x = x.reshape(len(x), *shape)
+        if self.pixels is None and x.dtype == np.uint8:
+            raise DataError(UNSCALED)
+        if (pixels := self.pixels) and pixels != FLAGS and x.dtype.kind == "f":
+            x = jnp.where(x.max() > pixels.limits[1], x * pixels.scale + pixels.offset, x)
+        return self.apply(x)
 
     @functools.cached_property
     def _factors(self) -> np.ndarray:
@@ -130,28 +151,11 @@ class Numbers(Inputs):
         pixels = description["pixels"] and Pixels(*description["pixels"])
         return cls(shape, names, pixels, Standard(**arrays) if arrays else None, size, *rest)
 
-    def _in_order(self, given: Any) -> Any:
-        """A DataFrame's columns in the order that the model was fitted on."""
-        names = column_names(given)
-        if names is None or self.names is None or names == self.names:
-            return given
-        position = {name: i for i, name in enumerate(names)}
-        if missing := [name for name in self.names if name not in position]:
-            raise DataError(f"x lacks the columns {missing}, which the model was fitted on.")
-        if len(position) < len(names) or len(set(self.names)) < len(self.names):
-            raise DataError("x repeats a column name, so its columns cannot be matched by name.")
-        return given[[given.columns[position[name]] for name in self.names]]
-
-
-def column_names(given: Any) -> tuple[str, ...] | None:
-    return tuple(map(str, given.columns)) if hasattr(given, "columns") else None
-
 
 def _check_range(x: np.ndarray, pixels: Pixels) -> None:
     """Whole numbers must be pixels, and floats must look as if they were scaled already."""
     ends = sorted([pixels.offset, pixels.offset + 255 * pixels.scale])
-    slack = 4 * (ends[1] - ends[0])  # Leaves room for noise and other augmentation.
-    low, high = (0.0, 255.0) if x.dtype.kind in "iu" else (ends[0] - slack, ends[1] + slack)
+    low, high = (0.0, 255.0) if x.dtype.kind in "iu" else pixels.limits
     least, most = x.min(), x.max()
     lacks_offset = x.dtype.kind == "f" and least >= 0 and ends[1] + 0.25 < most <= 1
     if least < low or most > high or (lacks_offset and pixels.offset < 0):

@@ -1,10 +1,9 @@
 """Users' sources of batches: loaders, and generator functions."""
 
-import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from jaxnet.errors import DataError
+from jaxnet.errors import DataError, required_arguments
 
 
 def is_source(given: Any) -> bool:
@@ -24,9 +23,7 @@ def check_alone(y: Any, sample_weight: Any) -> None:
 def batches(source: Any, epoch: int = 1) -> Iterator[Any]:
     """One pass over `source`. A function that needs an argument gets the epoch, from 1."""
     if not isinstance(source, Iterable):
-        parameters = inspect.signature(source).parameters.values()
-        needs_epoch = any(p.default is p.empty for p in parameters)
-        source = source(epoch) if needs_epoch else source()
+        source = source(epoch) if required_arguments(source) else source()
     empty = True
     for batch in source:
         empty = False

@@ -1,6 +1,5 @@
 """A SciPy sparse matrix as rows of numbers, of which only a block at a time is made dense."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ class SparseRows:
     """Has as much of an array's interface as checked rows need."""
 
     ndim = 2
-    flags = SimpleNamespace(c_contiguous=False)
 
     def __init__(self, matrix: Any) -> None:
         self.matrix = matrix.tocsr().astype(np.result_type(matrix.dtype, np.float32), copy=False)

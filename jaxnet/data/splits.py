@@ -9,6 +9,7 @@ import numpy as np
 from jaxnet.backend import BLOCK_VALUES, slices
 from jaxnet.data.dataset import Dataset
 from jaxnet.errors import DefError
+from jaxnet.layers import unpadded
 
 Rule = Literal["groups", "rows", "last"]
 """Copies of a row go together; or each row goes by itself; or the last rows are held out."""
@@ -39,8 +40,9 @@ def copies(data: Dataset) -> np.ndarray:
 
 def hashes(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Of each row's inputs, and of those with its targets."""
-    both = x = _hashes(data.x, data.rows)
-    for y in jax.tree.leaves(data.y):
+    values, lengths = unpadded(data.x)
+    both = x = _hashes(values, data.rows)
+    for y in jax.tree.leaves((data.y, lengths)):
         both = (both ^ both >> 29) * (2 * _hashes(y, data.rows) + 1) + both * both
     return x, both
 
@@ -66,7 +68,7 @@ def _chances(data: Dataset, rows: np.ndarray) -> np.ndarray:
     chances = np.ones(len(rows))
     for place in rng.permutation(math.prod(shape))[:COMPARED_COLUMNS]:
         index: Any = (slice(None), *np.unravel_index(place, shape))
-        column = data.x[index]
+        column = unpadded(data.x)[0][index]
         seen, own = np.sort(column[compared]), column[rows]
         chances *= np.maximum(1, seen.searchsorted(own, "right") - seen.searchsorted(own)) / len(
             seen

@@ -1,6 +1,7 @@
 """What a net is to predict, and so how its targets are checked, decoded and scored."""
 
 import abc
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxnet.backend import Compiled, block_rows, float_type, on_padded, take
+from jaxnet.backend import Compiled, block_rows, float_type, on_padded, slices, take
 from jaxnet.data.inputs import Standard
 from jaxnet.data.labels import Label
 from jaxnet.errors import DefError
@@ -58,9 +59,25 @@ class Task(abc.ABC):
         With `any_width`, a table of values passes as it is, for a user's own loss to interpret.
         """
 
-    def check_single(self, given: Any) -> Targets:
+    def check_beside(self, x: Any, given: Any, any_width: bool = False) -> Targets:
+        """`check`, for the checked examples `x`."""
+        return self.check(given, len(x), any_width)
+
+    def check_single(self, x: Any, given: Any) -> Targets:
         """One example's target, as a batch of one."""
         return self.check([given], 1)
+
+    def alike(self, y: Targets) -> Targets:
+        """Checked targets, in a form that does not depend on their batch."""
+        return y
+
+    def compact(self, y: Targets) -> Targets:
+        """All the checked targets, in the simplest form that holds them."""
+        return y
+
+    def flat(self, y: Targets, weights: np.ndarray, *outputs: np.ndarray) -> tuple[Any, ...]:
+        """The same, with a row for each thing that is predicted."""
+        return y, weights, *outputs
 
     def cast(self, y: Targets) -> Targets:
         """Checked targets as the loss takes them."""
@@ -83,6 +100,10 @@ class Task(abc.ABC):
         """The task with those names for its classes."""
         raise DefError(f"classes needs a softmax or an svm, not {self.loss.type}.")
 
+    def named_after(self, y: Any) -> Self:
+        """The task with any names for its classes that a user's targets show."""
+        return self
+
     def fitted(self, y: Targets, rows: np.ndarray, standardize: bool) -> Self:
         """The task for training on those `rows` of `y`."""
         return self
@@ -104,11 +125,11 @@ class Task(abc.ABC):
         return self.loss.logits_of(self.mean(y, weights)[None])
 
     def assess(self, logits: np.ndarray, y: Targets) -> Any:
-        """Each row's loss and its outputs, for at most a block of rows."""
-        size, logits = block_rows(self.loss.size), logits.astype(float_type())
-        return on_padded(
-            lambda *batch: _assess(_Static(self.loss), *batch), size, logits, self.cast(y)
-        )
+        """Each row's loss and its outputs."""
+        size, batch = block_rows(self.loss.size), (logits.astype(float_type()), self.cast(y))
+        of_block = functools.partial(_assess, _Static(self.loss))
+        parts = [on_padded(of_block, size, *take(batch, s)) for s in slices(len(logits), size)]
+        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     @abc.abstractmethod
     def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
@@ -124,26 +145,28 @@ class Task(abc.ABC):
         guess, plain = self.constant_guess(y, weights), replace(self, priorities=None)
         totals: list[Sums] = []
         for rows, logits in blocks:
-            block, constant = take((y, weights), rows), guess.repeat(len(logits), axis=0)
+            *block, logits = self.flat(*take((y, weights), rows), logits)
+            constant = guess.repeat(len(logits), axis=0)
             sums = [self._with_loss(logits, *block), plain._with_loss(constant, *block)]
             totals = jax.tree.map(np.add, totals, sums) if totals else sums
         ours, baseline = (
-            {"loss": float(sums["loss"] / weights.sum())} | self.figures(sums, totals[1])
+            {"loss": float(sums["loss"] / sums["mass"])} | self.figures(sums, totals[1])
             for sums in totals
         )
         return ours | {"baseline": {k: v for k, v in baseline.items() if type(v) is float}}
 
     def _with_loss(self, logits: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
         losses, outputs = self.assess(logits, y)
-        return {"loss": weights @ losses} | self.sums(self.choose(outputs), y, weights)
+        return {"loss": weights @ losses, "mass": weights.sum()} | self.sums(
+            self.choose(outputs), y, weights
+        )
 
     def to_saved(self) -> Saved:
         description = {"classes": self.classes, "priorities": self.priorities, "floor": self.floor}
         return description, self.standard._asdict() if self.standard else {}
 
-    @classmethod
-    def from_saved(cls, loss: Loss, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
-        classes, priorities = (saved[k] and tuple(saved[k]) for k in ("classes", "priorities"))
-        return cls(
-            loss, classes, priorities, Standard(**arrays) if arrays else None, saved["floor"]
-        )
+    def restored(self, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
+        """This task, with what `to_saved` gave."""
+        names: Any = {k: saved[k] and tuple(saved[k]) for k in ("classes", "priorities")}
+        standard = Standard(**arrays) if arrays else None
+        return replace(self, **names, standard=standard, floor=saved["floor"])

@@ -11,31 +11,46 @@ from jaxnet.data.checks import as_indices, as_table, check_apart, check_finite
 from jaxnet.data.inputs import Standard
 from jaxnet.data.task import ClassWeight, Scores, Sums, Task
 from jaxnet.errors import DataError, DefError, check_choice, check_number
-from jaxnet.layers import Loss, Targets
+from jaxnet.layers import Targets
 
 MAX_CONFUSION = 1000
 """With more classes than this, the confusion matrix is left out."""
 
 
 class Classes(Task):
-    """Targets are int32 indices, ``(rows,)``."""
+    """Targets are int32 indices, ``(rows,)``; or soft, with a share for each class."""
 
     def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
-        size, given = self.loss.size, labels.indices(self.classes, given) if self.classes else given
+        size, shape = self.loss.size, getattr(given, "shape", ())
+        if self.classes and not (shape[1:] == (size,) != (1,) and not labels.names_in(given)):
+            given = labels.indices(self.classes, given)
         y = as_table(f"y (indices from 0 to {size - 1}; for names, give classes=)", given, rows)
         if y.shape[1] == 1:
             return as_indices("label", y[:, 0], size)
         if any_width:
             return y
-        if y.shape[1] == size and ((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all():
-            return y.argmax(axis=1).astype(np.int32)
-        raise DataError(
-            f"y must hold one class index for each row, or be one-hot with {size} columns, but "
-            f"it has shape {y.shape} and is not. For the likeliest class, pass y.argmax(axis=1)."
-        )
+        if y.shape[1] != size:
+            raise DataError(
+                f"y must hold one class index for each row, or be one-hot with {size} columns, but "
+                f"it has shape {y.shape}."
+            )
+        if (bad := (np.abs(y.sum(axis=1) - 1) > 0.02) | (y < 0).any(axis=1)).any():
+            raise DataError(
+                f"y has {y[bad.argmax()]!s:.60} in row {bad.argmax()}, which is neither one-hot "
+                "nor shares that add up to 1. For several labels, use the multilabel loss."
+            )
+        if self.loss.gives_probabilities and y.dtype.kind == "f":
+            return y / y.sum(axis=1, keepdims=True)
+        if (indices := self.compact(y)).ndim > 1:
+            raise DataError("y is not one-hot, and only softmax takes soft targets. Use argmax.")
+        return indices
+
+    def compact(self, y: Targets) -> Targets:
+        is_table = isinstance(y, np.ndarray) and y.shape[1:] == (self.loss.size,)
+        return y.argmax(axis=1).astype(np.int32) if is_table and (y.max(axis=1) == 1).all() else y
 
     def choose(self, outputs: np.ndarray) -> np.ndarray:
-        return np.asarray((outputs * self.priorities if self.priorities else outputs).argmax(1))
+        return np.asarray((outputs * self.priorities if self.priorities else outputs).argmax(-1))
 
     def decode(self, chosen: np.ndarray) -> np.ndarray:
         return np.array(self.classes)[chosen] if self.classes else chosen
@@ -46,17 +61,27 @@ class Classes(Task):
             raise DefError(f"the model's classes are {self.classes}. For others, use with_head.")
         return replace(self, classes=self.classes or classes)
 
+    def named_after(self, y: Any) -> Self:
+        if self.classes or not (names := labels.names_in(y)):
+            return self
+        if len(names) != self.loss.size:
+            raise DataError(
+                f"y holds {len(names)} different names, {names!r:.200}, but num_classes is "
+                f"{self.loss.size}. If some do not occur in y, give them all as classes=."
+            )
+        return self.named(names)
+
     def strata(self, y: Targets) -> np.ndarray | None:
         return y if y.ndim == 1 else None
 
     def class_weights(self, given: ClassWeight, y: Targets, weights: np.ndarray) -> np.ndarray:
         """With "balanced", every class in `y` gets the same total."""
-        if y.ndim > 1:
-            return super().class_weights(given, y, weights)
         size = self.loss.size
+        if y.shape[1:] not in ((), (size,)):
+            return super().class_weights(given, y, weights)
         if isinstance(given, str):
             check_choice("class_weight", given, ["balanced"])
-            totals = np.bincount(y, weights, minlength=size)
+            totals = weights @ y if y.ndim > 1 else np.bincount(y, weights, minlength=size)
             return np.asarray(totals.mean() / np.where(totals > 0, totals, totals.mean()))
         if not isinstance(given, Mapping) and np.shape(given) != (size,):
             raise DefError(
@@ -73,10 +98,12 @@ class Classes(Task):
         return by_class
 
     def mean(self, y: Targets, weights: np.ndarray) -> np.ndarray:
+        if y.ndim > 1:
+            return super().mean(y, weights)
         return np.asarray(np.bincount(y, weights, self.loss.size) / weights.sum())
 
     def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
-        size = self.loss.size
+        size, y = self.loss.size, y.argmax(axis=1) if y.ndim > 1 else y
         sums: Sums = {
             "hits": np.bincount(y, weights * (chosen == y), size),
             "predicted": np.bincount(chosen, weights, size),
@@ -155,7 +182,7 @@ class Values(Task):
         )
         return {"dim": as_indices("dim", dim[:, 0], self.loss.size), "val": val}
 
-    def check_single(self, given: Any) -> Targets:
+    def check_single(self, x: Any, given: Any) -> Targets:
         """As in ConvNetJS, a lone number is for output 0."""
         is_lone = self.loss.size > 1 and not isinstance(given, Mapping) and np.size(given) == 1
         y = self.check([{"dim": 0, "val": given} if is_lone else given], 1)
@@ -217,17 +244,6 @@ class Values(Task):
         if isinstance(y, Mapping):
             known = y["dim"][:, None] == np.arange(self.loss.size)
         return known * (values - _values(y).astype(float)), known
-
-
-def task_of(loss: Loss) -> Task:
-    return TASKS[loss.task](loss)
-
-
-TASKS: dict[str, type[Task]] = {
-    "classification": Classes,
-    "multilabel": Labels,
-    "regression": Values,
-}
 
 
 def _values(y: Targets) -> np.ndarray:

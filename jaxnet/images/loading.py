@@ -4,15 +4,13 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from jaxnet.data import Numbers
-from jaxnet.data.labels import Label
+from jaxnet.data import Images, Numbers
 from jaxnet.errors import DataError, DefError, FileError, check_int, warn
 from jaxnet.images import arrays, folders, pictures
 from jaxnet.layers import volume
@@ -22,32 +20,6 @@ from jaxnet.storage import FilePath
 LARGEST_SIDE = 64
 """Pictures are brought down to as many pixels as this square has, unless a size is given."""
 MAX_BYTES = 2**35
-
-
-@dataclass(frozen=True, repr=False)
-class Images:
-    """What `load` found.
-
-    Attributes:
-        x: ``(rows, sy, sx, depth)``. Pictures are uint8, or float32 if some have 16 bits.
-        y: Each one's label, or None if they have none.
-        paths: Each one's file, if they came from separate files.
-        skipped: The files that could not be used, and why.
-    """
-
-    x: np.ndarray
-    y: np.ndarray | None
-    paths: list[Path] = field(default_factory=list)
-    skipped: dict[Path, str] = field(default_factory=dict)
-
-    @property
-    def classes(self) -> list[Label]:
-        """The different labels, sorted."""
-        return [] if self.y is None else list(np.unique(self.y).tolist())
-
-    def __repr__(self) -> str:
-        size = "x".join(map(str, self.x.shape[1:]))
-        return f"<{len(self.x):,} images of {size}, in {len(self.classes)} classes>"
 
 
 def load(

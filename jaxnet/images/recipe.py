@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from jaxnet import train
+from jaxnet.data import Images
 from jaxnet.data.augment import Augment
 from jaxnet.errors import DataError, check_int
-from jaxnet.images.loading import Images
 from jaxnet.layers import Shape, volume
 from jaxnet.model import Model
 from jaxnet.net import Net

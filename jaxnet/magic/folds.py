@@ -86,7 +86,7 @@ def _without_serials(examples: Examples) -> np.ndarray:
     heads = {i: x[:1000, encoding.owners == i] for i in whole}
     serials = [i for i, head in heads.items() if len(np.unique(head, axis=0)) > 0.99 * len(head)]
     is_kept = ~np.isin(encoding.owners, serials)
-    return x[:, is_kept] if serials and is_kept.any() else x
+    return np.asarray(x[:, is_kept] if serials and is_kept.any() else x)
 
 
 def _forward(time: pd.Series, count: int) -> list[Fold]:

@@ -224,11 +224,11 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
     def predict(self, table: Any) -> np.ndarray:
         """Each row's label or value."""
-        return self._model.predict(table)
+        return np.asarray(self._model.predict(table))
 
     def predict_proba(self, table: Any) -> np.ndarray:
         """``(rows, classes)``: each class's probability."""
-        return self._model.predict_proba(table)
+        return np.asarray(self._model.predict_proba(table))
 
     def evaluate(self, table: Any, y: Any = None, sample_weight: Any = None) -> Scores:
         """The usual scores. `y` defaults to the column that was the target in `fit`."""

@@ -16,7 +16,7 @@ from jaxnet.magic.host import Host
 from jaxnet.magic.judge import Judge
 from jaxnet.magic.pace import Pace
 from jaxnet.magic.space import Candidate
-from jaxnet.train.chunks import run_chunk
+from jaxnet.train.chunks import Metrics, run_chunk
 from jaxnet.train.pure import Settings, TrainState
 
 CHECKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85, 1.0)
@@ -145,7 +145,9 @@ class CrossValidation:
         host, encoding = self.host, self.host.examples.encoding
         shape, steps = (self.chunk, host.batch_size), np.int32(len(rows) // size)
         batches = self.data.only(rows).batches(encoding, self.task, size, shape)
-        outcome = run_chunk(host.net, settings, encoding.scaling, current, batches, steps)
+        outcome = run_chunk(
+            host.net, settings, Metrics(), encoding.scaling, current, batches, steps
+        )
         after: TrainState = jax.block_until_ready(outcome.current)
         return after
 

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxnet.data import Inputs
 from jaxnet.errors import DefError
@@ -62,6 +64,10 @@ class Ensemble(Model):
     def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
         members = [member.with_pixel_scaling(scale, offset) for member in self.members]
         return type(self)(members, self.shares)
+
+    def apply(self, x: Any) -> Array:
+        pairs = zip(self.shares, self.members, strict=True)
+        return jnp.asarray(sum(share * m.apply(x) for share, m in pairs)) / sum(self.shares)
 
     def block_outputs(self, x: np.ndarray) -> np.ndarray:
         pairs = zip(self.shares, self.members, strict=True)

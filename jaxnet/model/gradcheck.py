@@ -6,8 +6,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxnet.data import Dataset, Numbers, task_of
+from jaxnet.data import Dataset, new_inputs, task_of
 from jaxnet.errors import check_int
+from jaxnet.layers import on_values, unpadded
 from jaxnet.net import Net
 from jaxnet.net.forward import Params, State
 from jaxnet.net.summary import Table
@@ -59,18 +60,20 @@ def check_gradients(
     with jax.enable_x64(True):
         state = net.init_state() if state is None else state
         net.check_arrays(params, state)
-        inputs, task = Numbers.of(x, net), task_of(net.loss_layer)
+        inputs, task = new_inputs(net, x), task_of(net)
         data = Dataset.of(inputs, task, x, y, None)
-        y, key = task.cast(data.y), jax.random.key(0)
+        x, y, key = inputs.apply(data.x), task.cast(data.y), jax.random.key(0)
+        start = {} if net.input_layer.vocabulary else {first: {"x": unpadded(x)[0]}}
 
         @jax.jit
         def loss(point: Params) -> Array:
             params = {name: own for name, own in point.items() if name != first}
-            return net.train_loss(params, state, point[first]["x"], y, key)[0]
+            moved = on_values(lambda _: point[first]["x"], x) if start else x
+            return net.train_loss(params, state, moved, y, key)[0]
 
         point = jax.tree.map(
             lambda a: np.asarray(a, float) + NUDGE * rng.normal(size=np.shape(a)),
-            {first: {"x": inputs.apply(data.x)}, **params},
+            start | params,
         )
         centre, grads = jax.device_get(jax.value_and_grad(loss)(point))
         rounding = 1e-14 * max(1.0, abs(centre)) / STEP

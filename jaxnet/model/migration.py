@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jaxnet.layers import RESERVED
 from jaxnet.net import Net
 from jaxnet.net.defs import unparse
 from jaxnet.storage import Saved
@@ -56,7 +57,8 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
     inputs = {"shape": shape, "names": old["columns"], "pixels": old["pixels"], "size": old["size"]}
     inputs |= {"codes": 0, "crops_files": True}
     task = {"classes": old["classes"], "priorities": None, "floor": None}
-    return old | {"inputs": {"kind": "numbers", **inputs}, "task": task}
+    own = sorted({d["type"] for d in old["defs"]} - RESERVED)
+    return old | {"inputs": {"kind": "numbers", **inputs}, "task": task, "own_layers": own}
 
 
 def _column(old: dict[str, Any], decimal: str | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A net with its weights, between the `Inputs` that it takes and the `Task` that it does."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -10,17 +11,13 @@ from jax import Array
 from jaxnet import storage
 from jaxnet.backend import (
     Compiled,
-    bucket,
     check_process,
-    cpu,
     exact,
     float_type,
-    on_padded,
-    slices,
 )
-from jaxnet.data import Dataset, Inputs, Label, Numbers, Scaling, Scores, Task, task_of
+from jaxnet.data import Dataset, Inputs, Label, Scaling, Scores, Task, new_inputs, task_of
 from jaxnet.errors import DataError, DefError, check_seed
-from jaxnet.layers import REGISTRY
+from jaxnet.layers import Padded, filled, is_built_in, unpadded
 from jaxnet.model import running, saving
 from jaxnet.net import Net, Params, State, Table, surgery
 from jaxnet.net.defs import unparse
@@ -39,8 +36,9 @@ def _logits(net: Net, scale: Scaling, params: Params, state: State, x: Array) ->
 
 
 @Compiled
-def _outputs(net: Net, *arguments: Any) -> Array:
-    return net.loss_layer.apply({}, _logits.function(net, *arguments))
+def _outputs(net: Net, scale: Scaling, params: Params, state: State, x: Array) -> Array:
+    with exact():
+        return net.apply(params, scale(x), state=state)
 
 
 class Model:
@@ -48,6 +46,7 @@ class Model:
 
     Its methods take what it was trained on: arrays or a source of batches as in `fit`, or for a
     model of a table any table. They work through any number of rows, and return NumPy arrays.
+    Outputs at each step of unequal sequences come as a list, with an array for each.
 
     Attributes:
         inputs: How users' data becomes the net's input. By default, it is taken as it is.
@@ -74,10 +73,7 @@ class Model:
         self.net = net
         self.params: Params = _private_copy("params", params)
         self.state: State = _private_copy("state", state or {})
-        self.inputs, self.task = (
-            inputs or Numbers(net.in_shape, codes=net.codes),
-            task or task_of(net.loss_layer),
-        )
+        self.inputs, self.task = inputs or new_inputs(net), task or task_of(net)
         if (self.inputs.shape, self.task.loss) != (net.in_shape, net.loss_layer):
             raise DefError("these inputs or this task belong to a net of another shape.")
         self.history = {name: list(map(float, values)) for name, values in (history or {}).items()}
@@ -100,9 +96,9 @@ class Model:
         """What was understood of each column of a table; or else the net's layers."""
         return self.inputs.summary() or self.net.summary()
 
-    def check_inputs(self, x: Any) -> np.ndarray:
-        """`x` as an array of examples. Raises `DataError` if it will not do."""
-        return np.asarray(self.inputs.crop(self.inputs.check(x)))
+    def check_inputs(self, x: Any) -> Any:
+        """`x` as an array of examples, or `Padded`. Raises `DataError` if it will not do."""
+        return jax.tree.map(np.asarray, self.inputs.crop(self.inputs.check(x)))
 
     def examples(self, x: Any, y: Any = None, sample_weight: Any = None) -> Dataset:
         """Rows with their targets, checked once for several uses."""
@@ -110,18 +106,21 @@ class Model:
             return x
         return Dataset.of(self.inputs, self.task, x, y, sample_weight)
 
-    def predict(self, x: Any) -> np.ndarray:
+    def predict(self, x: Any) -> Any:
         """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1.
 
         A multilabel net gives ``(rows, n)``, with 1 for each class that is likelier than not.
+        With "each", the steps or pixels follow the rows, as they did in `y`.
         """
-        return running.collect(self, x, self.decide)
+        return self._collect(x, self.decide)
 
-    def decide(self, outputs: np.ndarray) -> np.ndarray:
+    def decide(self, outputs: Any) -> Any:
         """`predict`, from `outputs`."""
+        if isinstance(outputs, list):
+            return [self.decide(one[None])[0] for one in outputs]
         return self.task.decode(self.task.choose(outputs))
 
-    def predict_proba(self, x: Any) -> np.ndarray:
+    def predict_proba(self, x: Any) -> Any:
         """``(rows, num_classes)``: each class's probability."""
         if not self.task.loss.gives_probabilities:
             raise DefError(
@@ -130,9 +129,33 @@ class Model:
             )
         return self.outputs(x)
 
-    def outputs(self, x: Any) -> np.ndarray:
+    def outputs(self, x: Any) -> Any:
         """``(rows, n)``: the last layer's probabilities, svm scores or values."""
-        return running.collect(self, x, lambda outputs: outputs)
+        return self._collect(x, lambda outputs: outputs)
+
+    def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> Any:
+        return running.collect(self.inputs, self.members[0].net, x, self.block_outputs, finish)
+
+    def features(self, x: Any, layer: str | None = None) -> Any:
+        """The outputs of the `layer` with that name; by default, what enters the head.
+
+        The head is the loss and its fc layer. The names are those of `summary`.
+        """
+        part = surgery.up_to(self.net, layer)
+        params = {name: self.params[name] for name in part.param_shapes}
+        state = {name: self.state[name] for name in part.state_shapes}
+        run = functools.partial(running.run, _outputs, part, self.inputs, params, state)
+        return running.collect(self.inputs, part, x, run, lambda outputs: outputs)
+
+    def apply(self, x: Any) -> Array:
+        """`outputs` as a pure function of an array, scaling included, for `jit` and `grad`.
+
+        It cannot check values. A model of a table takes what `check_inputs` makes of one.
+        """
+        x = x if isinstance(x, Array | np.ndarray | Padded) else self.check_inputs(x)
+        arrays = self.params, self.state, self.inputs.traced(x)
+        outputs = running.trimmed(self.net, _outputs.function(self.net, Scaling(), *arrays), x)
+        return filled(self.task.restore(outputs), self.net.out_lengths(unpadded(x)[1]))
 
     def evaluate(self, x: Any, y: Any = None, sample_weight: Any = None) -> Scores:
         """The usual scores for the task, with those of a constant guess under "baseline".
@@ -186,14 +209,8 @@ class Model:
         return self._run(_logits, x)
 
     def _run(self, method: Compiled, x: np.ndarray) -> np.ndarray:
-        inputs = self.inputs
-        x, fixed = inputs.crop(x), (self.net, inputs.scaling, self.params, self.state)
-        if len(x) == 1:
-            return np.asarray(self.task.restore(cpu.on_one_row(method, *fixed, inputs.cast(x))))
-        if len(x) > (size := min(bucket(len(x)), self.net.block_rows)):
-            return np.concatenate([self._run(method, x[rows]) for rows in slices(len(x), size)])
-        outputs = on_padded(lambda rows: method(*fixed, inputs.cast(rows)), size, x)
-        return np.asarray(self.task.restore(outputs))
+        arrays = running.run(method, self.net, self.inputs, self.params, self.state, x)
+        return np.asarray(self.task.restore(arrays))
 
     def save(self, path: storage.FilePath) -> None:
         """Writes one file, from which `jaxnet.load` restores everything."""
@@ -204,6 +221,8 @@ class Model:
         defs, history = unparse(self.net.nodes, defaults=True), {"epochs": self.history}
         trees = {"params": self.params, "state": self.state, "standard": {"x": x, "y": y}}
         description = {"defs": defs, "inputs": {"kind": self.inputs.kind, **inputs}, "task": task}
+        if own := {layer.type for layer in self.net.layers if not is_built_in(type(layer))}:
+            description["own_layers"] = sorted(own)
         return description, saving.flattened(trees | {"history": history})
 
     @classmethod
@@ -211,18 +230,14 @@ class Model:
         cls, description: Mapping[str, Any], arrays: Mapping[str, Any], inputs: Inputs | None = None
     ) -> Self:
         """The inverse of `to_saved`. Members of an ensemble may share `inputs`."""
-        if unknown := [d["type"] for d in description["defs"] if d["type"] not in REGISTRY]:
-            raise DefError(
-                f"it uses the layer type {unknown[0]!r}, which is not registered. Import the "
-                "module that defines that class, and then load again."
-            )
+        saving.check_layers(description)
         net, task = Net(description["defs"]), description["task"]
         params, state, x, y, history = (
             saving.nested(arrays, group)
             for group in ("params", "state", "standard/x", "standard/y", "history/epochs")
         )
         inputs = inputs or Inputs.from_saved(description["inputs"], x)
-        task = task_of(net.loss_layer).from_saved(net.loss_layer, task, y)
+        task = task_of(net).restored(task, y)
         return cls(net, params, state, inputs=inputs, task=task, history=history)
 
     def __getstate__(self) -> dict[str, Any]:

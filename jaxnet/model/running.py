@@ -1,5 +1,6 @@
 """Runs a model over any number of rows, a block at a time: to predict, and to score."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -7,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxnet.backend import block_rows, in_threads, slices
-from jaxnet.data import Dataset, Scores, sources
+from jaxnet.backend import Compiled, block_rows, bucket, cpu, in_threads, on_padded, slices
+from jaxnet.data import Dataset, Inputs, Scores, Sequences, sources
 from jaxnet.data.checks import is_finite
-from jaxnet.errors import DataError, check_int
+from jaxnet.errors import DataError, DefError, check_int
+from jaxnet.layers import Padded, resized, unpadded
+from jaxnet.net import Net, Params, State
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,30 +23,52 @@ if TYPE_CHECKING:
 IMPORTANCE_ROWS = 2048
 
 
-def collect(model: "Model", x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """What `finish` makes of the outputs for `x`."""
-    if not isinstance(x, np.ndarray) and model.inputs.is_source(x):
-        batches = (b[0] if isinstance(b, tuple | list) else b for b in sources.batches(x))
-        return np.concatenate([collect(model, batch, finish) for batch in batches])
-    x = x.x if isinstance(x, Dataset) else model.inputs.check(x)
+Block = Callable[[Any], np.ndarray]
+
+
+def run(method: Compiled, net: Net, inputs: Inputs, params: Params, state: State, x: Any) -> Any:
+    """What `method` makes of checked examples, in calls of a few sizes."""
+    if len(x) > (size := min(bucket(len(x)), net.block_rows)):
+        parts = [run(method, net, inputs, params, state, x[rows]) for rows in slices(len(x), size)]
+        return np.concatenate(parts)
+    fixed, some = (net, inputs.scaling, params, state), inputs.crop(x)
+    if len(x) == 1 and not isinstance(inputs, Sequences):
+        return cpu.on_one_row(method, *fixed, inputs.cast(some))
+    return trimmed(net, on_padded(lambda rows: method(*fixed, inputs.cast(rows)), size, some), x)
+
+
+def trimmed(net: Net, outputs: Any, x: Any) -> Any:
+    """Sequences of outputs with the steps that `x` stands for, whatever it was padded to."""
+    return resized(outputs, *net.out_places(x.shape[1:])) if len(net.out_shape) == 2 else outputs
+
+
+def collect(inputs: Inputs, net: Net, x: Any, outputs: Block, finish: Block) -> Any:
+    """What `finish` makes of the `outputs` of `net` for a user's `x`."""
+    if not isinstance(x, np.ndarray) and inputs.is_source(x):
+        batches = map(inputs.examples_in, sources.batches(x))
+        parts = [collect(inputs, net, batch, outputs, finish) for batch in batches]
+        is_even = len({row.shape for part in parts for row in part}) == 1
+        return np.concatenate(parts) if is_even else [row for part in parts for row in part]
+    x = x.x if isinstance(x, Dataset) else inputs.check(x)
 
     def block(rows: slice) -> np.ndarray:
-        return finish(_finite(model.block_outputs(x[rows]), rows))
+        return finish(_finite(outputs(x[rows]), rows))
 
     if len(x) == 1:
         return np.array(block(slice(0, 1)))
-    first, *rest = _runs(model, x)
+    first, *rest = _runs(net, x)
     start = block(first)
     result = np.empty((len(x), *start.shape[1:]), start.dtype)
     result[first] = start
     in_threads(lambda rows: result.__setitem__(rows, block(rows)), rest)
-    return result
+    ends = net.out_lengths(unpadded(x)[1])
+    return result if ends is None else [row[:end] for row, end in zip(result, ends, strict=True)]
 
 
 def evaluate(model: "Model", x: Any, y: Any, weights: Any) -> Scores:
     def scored(batch: Any) -> Any:
         """Its logits, and a copy of its targets, whose memory a loader may reuse."""
-        data = model.examples(*sources.unpack(batch))
+        data = model.examples(*sources.unpack(batch)).alike(model.inputs, model.task)
         return model.block_logits(data.x), jax.tree.map(np.array, data.y), data.weights
 
     if model.inputs.is_source(x):
@@ -56,7 +81,7 @@ def evaluate(model: "Model", x: Any, y: Any, weights: Any) -> Scores:
         x, y, weights = data.x, data.y, data.weights
     if not weights.any():
         raise DataError("every sample_weight is 0, so there is nothing to score.")
-    blocks = ((rows, _finite(logits_of(x[rows]), rows)) for rows in _runs(model, x))
+    blocks = ((rows, _finite(logits_of(x[rows]), rows)) for rows in _runs(model.members[0].net, x))
     return model.task.scores(blocks, y, weights)
 
 
@@ -64,6 +89,10 @@ def importance(model: "Model", data: Dataset, repeats: int, seed: int) -> "pd.Se
     import pandas as pd
 
     check_int("repeats", repeats)
+    if isinstance(data.x, Padded) or getattr(model.inputs, "vocabulary", None):
+        raise DefError(
+            "importance swaps channels between rows, so they must be equally long values."
+        )
     rng, (names, owners) = np.random.default_rng(seed), model.inputs.origins()
     data = Dataset.joined([data.only(rng.permutation(data.rows)[:IMPORTANCE_ROWS])])
 
@@ -77,8 +106,8 @@ def importance(model: "Model", data: Dataset, repeats: int, seed: int) -> "pd.Se
     return pd.Series(growth, names, name="importance").sort_values(ascending=False)
 
 
-def _runs(model: "Model", x: np.ndarray) -> list[slice]:
-    return list(slices(len(x), block_rows(max(x[0].size // 4, model.task.loss.size))))
+def _runs(net: Net, x: Any) -> list[slice]:
+    return list(slices(len(x), block_rows(max(x[0].size // 4, math.prod(net.out_shape)))))
 
 
 def _finite(outputs: np.ndarray, rows: slice) -> np.ndarray:

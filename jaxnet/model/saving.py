@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxnet import storage
 from jaxnet.errors import DefError
+from jaxnet.layers import REGISTRY, is_built_in
 from jaxnet.model import migration
 from jaxnet.storage import FORMAT_VERSION, FilePath, Saved
 
@@ -92,3 +93,16 @@ def _is_figures(node: Any) -> bool:
 
 def _forms(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     return {key: (array.size, array.dtype) for key, array in arrays.items()}
+
+
+def check_layers(description: Mapping[str, Any]) -> None:
+    """Raises `DefError` unless each type in a file is the user's own now if it was then."""
+    for name in (d["type"] for d in description["defs"]):
+        was_own = name in description.get("own_layers", ())
+        if name not in REGISTRY or (was_own and is_built_in(REGISTRY[name])):
+            raise DefError(
+                f"it uses the layer type {name!r}, which is not registered. Import the module "
+                "that defines that class, and then load again. The command takes --import."
+            )
+        if not (was_own or is_built_in(REGISTRY[name])):
+            raise DefError(f"it uses our layer type {name!r}, which your own class has replaced.")

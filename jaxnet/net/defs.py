@@ -15,8 +15,10 @@ from jaxnet.layers import (
     Activation,
     Dense,
     Dropout,
+    Embedding,
     Input,
     Layer,
+    Linear,
     Loss,
     Maxout,
     Shape,
@@ -24,6 +26,7 @@ from jaxnet.layers import (
     check_size,
     types_of,
 )
+from jaxnet.net import transformer
 from jaxnet.net.graph import MERGES, Node, check_output, merged_shape
 
 Def = dict[str, Any]
@@ -152,7 +155,9 @@ def _expand_loss(cls: type[Loss], d: Def, in_shape: Shape) -> list[Layer]:
     for key in d:
         check_choice("key", key, [*_keys(cls), *WIRING, *ADDED_BY_CONVNETJS, "fc", *fc_keys])
     if not has_fc:
-        return [_make(cls, {cls.size_key: math.prod(in_shape)} | d)]
+        return [
+            _make(cls, {cls.size_key: in_shape[-1] if d.get("each") else math.prod(in_shape)} | d)
+        ]
     loss = _make(cls, d)
     return [_make(Dense, d | {"num_neurons": d[cls.size_key]}), loss]
 
@@ -166,19 +171,43 @@ class _Builder:
         self.counts: Counter[str] = Counter()
 
     def add(self, d: Def) -> None:
-        check_choice("layer type", d["type"], REGISTRY)
+        check_choice("layer type", d["type"], [*REGISTRY, transformer.TYPE])
         if (d["type"] == Input.type) != (not self.nodes):
             raise DefError("the first def, and no other, must be the input.")
         if self.nodes and isinstance(self.nodes[-1].layer, Loss):
             raise DefError(f"nothing may follow the {self.nodes[-1].layer.type} loss.")
         check_flag("frozen", d.get("frozen", False))
         inputs, merge = self.wiring(d)
+        if d["type"] not in REGISTRY:
+            self.add_block(d, inputs, merge)
+            return
+        d = self.with_vocabulary(d, inputs)
         first, *rest = _expand(d, merged_shape(inputs, merge) if inputs else ())
         frozen = bool(d.get("frozen"))
         node = self.place(first, d.get("name"), inputs, merge, frozen)
         for layer in rest:
             self.place(layer, None, self.nodes[-1:], None, frozen)
         self.outputs[node.name] = self.nodes[-1]
+
+    def add_block(self, d: Def, inputs: list[Node], merge: str | None) -> None:
+        for key in d:
+            check_choice("key", key, [*transformer.KEYS, *WIRING])
+        name = self.name_for(d["type"], d.get("name"))
+        if merge:
+            inputs = [self.place(Linear(), f"{name}.input", inputs, merge, False)]
+        for part in transformer.block(d, name, inputs[0]):
+            self.add(part | {"frozen": d.get("frozen", False)})
+
+    def with_vocabulary(self, d: Def, inputs: list[Node]) -> Def:
+        """Token ids go to embeddings, and to nothing else."""
+        sizes = [node.layer.vocabulary for node in inputs if isinstance(node.layer, Input)]
+        if not issubclass(REGISTRY[d["type"]], Embedding):
+            if any(sizes):
+                raise DefError("its input is token ids. Put an embedding before it.")
+            return d
+        if not any(sizes) or len(inputs) > 1 or d.get("vocabulary", sizes[0]) != sizes[0]:
+            raise DefError("it must follow an input with a 'length' and its 'vocabulary'.")
+        return d | {"vocabulary": sizes[0]}
 
     def wiring(self, d: Def) -> tuple[list[Node], str | None]:
         names = d.get("inputs", ())
@@ -195,17 +224,21 @@ class _Builder:
             raise DefError("merge needs two or more inputs. Name them all in 'inputs'.")
         return [self.outputs[name] for name in names] or self.nodes[-1:], d.get("merge")
 
-    def place(
-        self, layer: Layer, name: Any, inputs: list[Node], merge: str | None, frozen: bool
-    ) -> Node:
-        self.counts[layer.type] += 1
+    def name_for(self, kind: str, name: Any) -> str:
+        self.counts[kind] += 1
         if name is None:
-            numbered = (f"{layer.type}{n}" for n in itertools.count(self.counts[layer.type]))
+            numbered = (f"{kind}{n}" for n in itertools.count(self.counts[kind]))
             name = next(free for free in numbered if free not in self.outputs)
         if not isinstance(name, str) or not name or "/" in name or not name.isprintable():
             raise DefError(f"a name must be printable text without '/', got {name!r}.")
         if name in self.outputs:
             raise DefError(f"the name {name!r} is taken by an earlier layer.")
+        return name
+
+    def place(
+        self, layer: Layer, name: Any, inputs: list[Node], merge: str | None, frozen: bool
+    ) -> Node:
+        name = self.name_for(layer.type, name)
         in_shape = merged_shape(inputs, merge) if inputs else layer.out_shape(())
         out_shape = tuple(layer.out_shape(in_shape))
         check_size("one example's output", out_shape)
@@ -221,10 +254,9 @@ class _Builder:
         return node
 
     def finish(self) -> tuple[Node, ...]:
-        *body, last = self.nodes
-        if not isinstance(last.layer, Loss):
-            losses = types_of(Loss)
-            raise DefError(f"the last def must be a loss, one of {losses}, not {last.layer.type}.")
+        body = self.nodes[:-1]
+        if not body:
+            raise DefError("there is only an input. Add layers, and a loss to train them by.")
         used = {name for node in self.nodes for name in node.inputs}
         if unused := [node.name for node in body if node.name not in used]:
             name = next(name for name, node in self.outputs.items() if node.name == unused[0])

@@ -3,14 +3,15 @@
 import functools
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import jax
 from jax import Array
 
 from jaxnet.backend import cpu
-from jaxnet.layers import Arrays, Context, flatten
-from jaxnet.net.graph import Node
+from jaxnet.layers import Arrays, Context, Layer, Loss, Padded, applied, filled, unpadded
+from jaxnet.net.graph import Node, lengths_of
 
 __all__ = ["Training", "plain_logits", "run"]
 
@@ -18,6 +19,7 @@ Params = dict[str, Arrays]
 """Arrays by layer name and then by their own, as in ``params["conv1"]["w"]``."""
 
 State = dict[str, Arrays]
+Batch = Array | Padded
 
 
 class Training(NamedTuple):
@@ -33,11 +35,11 @@ def layer_key(key: Array, name: str) -> Array:
 
 
 def run(
-    nodes: Sequence[Node], params: Params, state: State, x: Array, training: Training | None
+    nodes: Sequence[Node], params: Params, state: State, x: Batch, training: Training | None
 ) -> tuple[Arrays, State]:
-    """Every layer's output, and the new state."""
-    outputs: Arrays = {}
-    new_state = dict(state)
+    """Every layer's output, with zeros past the end of each sequence, and the new state."""
+    x, lengths = unpadded(x)
+    ends, outputs, new_state = lengths_of(nodes, lengths), dict[str, Array](), dict(state)
     for node in nodes:
         name, layer = node.name, node.layer
         own_params, own_state = params.get(name, {}), state.get(name, {})
@@ -45,27 +47,40 @@ def run(
         with jax.named_scope(name):
             if node.inputs:
                 x = node.merged([outputs[source] for source in node.inputs])
+                lengths = node.in_lengths(ends)
+            x = x if layer.sees == "step" else filled(x, lengths, layer.blank)
             if training is None or (node.frozen and own_state):
-                outputs[name] = layer.apply(own_params | own_state, x)
+                y = applied(layer, own_params | own_state, x, lengths)
             else:
-                ctx = Context(layer_key(training.key, name), own_state, training.mask)
-                outputs[name], updated = layer.train(own_params, x, ctx)
+                ctx = Context(layer_key(training.key, name), own_state, training.mask, lengths)
+                y, updated = layer.train(own_params, x, ctx)
                 new_state |= {name: updated} if own_state else {}
-    return outputs, new_state
+            outputs[name] = filled(y, ends.get(name)) if layer.blank else y
+    return {name: filled(y, ends.get(name)) for name, y in outputs.items()}, new_state
 
 
 def plain_logits(
-    nodes: Sequence[Node], params: Params, state: State, x: Array, training: Training | None
+    nodes: Sequence[Node], params: Params, state: State, x: Batch, training: Training | None
 ) -> tuple[Array, State]:
-    """What enters the last layer, as ``(batch, n)``, and the new state."""
-    *body, loss = nodes
-    outputs, state = run(body, params, state, x, training)
-    return flatten(loss.merged([outputs[source] for source in loss.inputs])), state
+    """What enters the loss, or without one what leaves the last layer; and the new state."""
+    *body, last = nodes
+    if isinstance(last.layer, Loss):
+        nodes = [*body, replace(last, layer=_Logits(last.layer))]
+    outputs, state = run(nodes, params, state, x, training)
+    return outputs[last.name], state
+
+
+@dataclass(frozen=True)
+class _Logits(Layer):
+    loss: Loss
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.loss.logits(x)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def logits(
-    nodes: tuple[Node, ...], params: Params, state: State, x: Array, training: Training | None
+    nodes: tuple[Node, ...], params: Params, state: State, x: Batch, training: Training | None
 ) -> tuple[Array, State]:
     """`plain_logits`, with the CPU's kernels where they apply."""
     return plain_logits(cpu.fastest(nodes, params, x), params, state, x, training)

@@ -3,17 +3,18 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnet.errors import DefError
-from jaxnet.layers import Layer, Shape
+from jaxnet.layers import Layer, Shape, is_built_in
 
-MERGES = ("sum", "concat")
+MERGES = ("sum", "concat", "product")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Node:
         name: Its key in params, state and activations.
         layer: What it computes.
         inputs: The names of the earlier layers that feed it.
-        merge: How several inputs become one: "sum", or "concat" along the depth.
+        merge: How several inputs become one: "sum", "product", or "concat" along the depth.
         frozen: Whether training leaves its params and state alone.
         in_shape: One example as the layer gets it, after merging.
         out_shape: One example as it leaves.
@@ -51,9 +52,29 @@ class Node:
         return sum(math.prod(shape) for shape in self.param_shapes.values())
 
     def merged(self, inputs: Sequence[Array]) -> Array:
+        """A flat input counts at every position. Sequences end where the shortest does."""
+        rank = 1 + len(self.in_shape)
+        if self.merge and rank == 3:
+            steps = min(x.shape[1] for x in inputs if x.ndim == rank)
+            inputs = [x[:, :steps] if x.ndim == rank else x for x in inputs]
         if self.merge == "concat":
             return jnp.concatenate(inputs, axis=-1)
-        return functools.reduce(operator.add, inputs)
+        inputs = [jnp.expand_dims(x, range(1, 1 + rank - x.ndim)) for x in inputs]
+        return functools.reduce(operator.mul if self.merge == "product" else operator.add, inputs)
+
+    def in_lengths(self, lengths: Mapping[str, Any]) -> Any:
+        """Those of its merged input, given those of some layers' outputs; or None."""
+        given = [lengths[name] for name in self.inputs if name in lengths]
+        return functools.reduce(lambda a, b: a.clip(None, b), given) if given else None
+
+
+def lengths_of(nodes: Sequence[Node], lengths: Any) -> dict[str, Any]:
+    """For each layer that gives sequences, their lengths, if the input's are `lengths`."""
+    found = {} if lengths is None else {nodes[0].name: lengths}
+    for node in nodes[1:]:
+        if len(node.out_shape) == 2 and (given := node.in_lengths(found)) is not None:
+            found[node.name] = node.layer.out_lengths(given, node.in_shape)
+    return found
 
 
 @functools.lru_cache(maxsize=4096)
@@ -78,8 +99,10 @@ def check_output(node: Node) -> None:
         params = layer.init(jax.random.key(0), shape) | layer.init_state(shape)
         return layer.apply(params, jnp.zeros((2, *shape)))
 
-    is_ours = type(layer).__module__.startswith("jaxnet.")
-    if not is_ours and (got := jax.eval_shape(output).shape) != (2, *node.out_shape):
+    if not is_built_in(type(layer)) and (got := jax.eval_shape(output).shape) != (
+        2,
+        *node.out_shape,
+    ):
         raise DefError(f"apply turns a batch of {(2, *shape)} into {got}. Say so in out_shape.")
 
 
@@ -88,8 +111,9 @@ def merged_shape(inputs: Sequence[Node], merge: str | None) -> Shape:
     shapes = [node.out_shape for node in inputs]
     if merge == "concat" and len({shape[:-1] for shape in shapes}) == 1:
         return (*shapes[0][:-1], sum(shape[-1] for shape in shapes))
-    if len(set(shapes)) == 1:
-        return shapes[0]
-    need = "the same height and width" if merge == "concat" else "the same shape"
+    widest = max(shapes, key=len)
+    if set(shapes) <= ({widest, widest[-1:]} if merge == "product" else {widest}):
+        return widest
+    need = "the same size but for the depth" if merge == "concat" else "the same shape"
     given = " and ".join(f"{node.name!r} is {node.out_shape}" for node in inputs)
-    raise DefError(f"to {merge}, inputs need {need}, but {given}.")
+    raise DefError(f"for a {merge}, inputs need {need}, but {given}.")

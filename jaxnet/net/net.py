@@ -14,11 +14,29 @@ from jax.typing import ArrayLike
 
 from jaxnet.backend import block_rows
 from jaxnet.errors import DataError, DefError
-from jaxnet.layers import Arrays, Columns, Decay, Layer, Loss, Shape, Targets
+from jaxnet.layers import (
+    Arrays,
+    Columns,
+    Decay,
+    Each,
+    Input,
+    Layer,
+    Loss,
+    Padded,
+    Shape,
+    Targets,
+    as_each,
+    by_row,
+    filled,
+    shares,
+    types_of,
+    unpadded,
+    widened,
+)
 from jaxnet.net import forward
 from jaxnet.net.defs import Def, parse, unparse
-from jaxnet.net.forward import Params, State, Training
-from jaxnet.net.graph import Node
+from jaxnet.net.forward import Batch, Params, State, Training
+from jaxnet.net.graph import Node, lengths_of
 from jaxnet.net.summary import Table, summarize
 
 
@@ -28,7 +46,8 @@ class Net:
     """The layers that a list of defs stands for. It holds no weights.
 
     The methods work under `jit`, `grad`, `jvp`, `vmap` and `scan`, and a net can be passed into
-    a jitted function as it is. `x` is a batch of floats, ``(batch, *in_shape)``.
+    a jitted function as it is. `x` is a batch of floats, ``(batch, *in_shape)``, or of
+    token ids. Sequences may have fewer steps, or be `Padded`. Outputs are 0 past their ends.
     """
 
     nodes: tuple[Node, ...]
@@ -67,8 +86,17 @@ class Net:
         return tuple(node.layer for node in self.nodes)
 
     @property
+    def input_layer(self) -> Input:
+        return cast(Input, self.nodes[0].layer)
+
+    @property
     def loss_layer(self) -> Loss:
-        return cast(Loss, self.nodes[-1].layer)
+        if not isinstance(last := self.nodes[-1].layer, Loss):
+            raise DefError(
+                f"this needs a net whose last def is a loss, one of {types_of(Loss)}, not "
+                f"{last.type}. Without one, a net has only its pure functions, such as apply."
+            )
+        return last
 
     @property
     def in_shape(self) -> Shape:
@@ -97,6 +125,26 @@ class Net:
         return max(
             (len(layer.levels) for layer in readers if isinstance(layer, Columns)), default=0
         )
+
+    def out_lengths(self, lengths: Any) -> Any:
+        """How many steps come out for inputs of those `lengths`; None if they do not matter."""
+        return lengths_of(self.nodes, lengths).get(self.nodes[-1].name)
+
+    def out_places(self, shape: Shape) -> Shape:
+        """The steps or pixels that come out for an example of `shape`, which may be short.
+
+        An image that is still to be cropped has the outputs that it would have whole.
+        """
+        if self.input_layer.length and (steps := self.out_lengths(np.array(shape[0]))) is not None:
+            return (int(steps),)
+        places = self.out_shape[:-1]
+        return shape[:2] if places[1:] and places == self.in_shape[:-1] else places
+
+    @functools.cached_property
+    def takes_any_length(self) -> bool:
+        """Whether shorter sequences can pass as they are, or must be filled up to the longest."""
+        ends = lengths_of(self.nodes, np.ones(1, int))
+        return all(n.layer.sees != "whole" or n.in_lengths(ends) is None for n in self.nodes)
 
     @functools.cached_property
     def block_rows(self) -> int:
@@ -132,27 +180,37 @@ class Net:
         """The starting values of running statistics. Empty for most nets."""
         return {n.name: n.layer.init_state(n.in_shape) for n in self.nodes if n.state_shapes}
 
-    def logits(self, params: Params, x: ArrayLike, *, state: State | None = None) -> Array:
-        """``(batch, n)``: what enters the loss layer when predicting."""
+    def logits(self, params: Params, x: ArrayLike | Padded, *, state: State | None = None) -> Array:
+        """``(batch, *out_shape)``: what enters the loss layer when predicting."""
         logits: Array = forward.logits(self.nodes, *self._checked(params, state, x), None)[0]
         return logits
 
-    def apply(self, params: Params, x: ArrayLike, *, state: State | None = None) -> Array:
-        """``(batch, n)``: the probabilities, scores or values that the net predicts."""
-        return self.loss_layer.apply({}, self.logits(params, x, state=state))
+    def apply(self, params: Params, x: ArrayLike | Padded, *, state: State | None = None) -> Array:
+        """The probabilities, scores or values that the net predicts. Without a loss, the last
+        layer's output."""
+        logits, last = self.logits(params, x, state=state), self.nodes[-1].layer
+        outputs = last.apply({}, logits) if isinstance(last, Loss) else logits
+        return filled(outputs, self.out_lengths(unpadded(self._batch(x))[1]))
 
     def loss(
-        self, params: Params, x: ArrayLike, y: Targets, *, state: State | None = None
+        self, params: Params, x: ArrayLike | Padded, y: Targets, *, state: State | None = None
     ) -> Array:
         """The batch's mean loss when predicting, without decay."""
-        return self.loss_layer.losses(self.logits(params, x, state=state), y).mean()
+        return self._mean_loss(self.logits(params, x, state=state), x, y, row_weights(None, x))
 
-    def activations(self, params: Params, x: ArrayLike, *, state: State | None = None) -> Arrays:
+    def activations(
+        self, params: Params, x: ArrayLike | Padded, *, state: State | None = None
+    ) -> Arrays:
         """Every layer's output when predicting, by name, from the input on."""
         return forward.run(self.nodes, *self._checked(params, state, x), None)[0]
 
     def train_logits(
-        self, params: Params, state: State, x: ArrayLike, key: Array, mask: Array | None = None
+        self,
+        params: Params,
+        state: State,
+        x: ArrayLike | Padded,
+        key: Array,
+        mask: Array | None = None,
     ) -> tuple[Array, State]:
         """`logits` in training mode, and the new state. `mask` is false for padding rows."""
         params, state, x = self._checked(params, state, x)
@@ -164,7 +222,7 @@ class Net:
         self,
         params: Params,
         state: State,
-        x: ArrayLike,
+        x: ArrayLike | Padded,
         y: Targets,
         key: Array,
         weights: ArrayLike | None = None,
@@ -175,8 +233,22 @@ class Net:
         """
         weights = row_weights(weights, x)
         logits, state = self.train_logits(params, state, x, key, weights > 0)
-        total = weights.sum()
-        return weights @ self.loss_layer.losses(logits, y) / jnp.where(total > 0, total, 1), state
+        return self._mean_loss(logits, x, y, weights), state
+
+    def targets(self, x: ArrayLike | Padded, y: Targets) -> Targets:
+        """`y`; or for a loss at each position, `y` with the positions that count."""
+        if len(self.out_shape) == 1 or isinstance(y, Each):
+            return y
+        values, lengths = unpadded(self._batch(x))
+        return as_each(
+            y, (len(values), *self.out_places(np.shape(x)[1:])), self.out_lengths(lengths)
+        )
+
+    def _mean_loss(self, logits: Array, x: Any, y: Targets, weights: Array) -> Array:
+        y = self.targets(x, y)
+        weights = shares(weights, y)
+        total = jnp.where(weights.any(), weights.sum(), 1)
+        return (weights * by_row(self.loss_layer.losses, logits, y)).sum() / total
 
     def check_arrays(self, params: Mapping[str, Any], state: Mapping[str, Any] | None) -> None:
         """Raises `DefError` unless `params` and `state` have the names and shapes of this net's."""
@@ -189,19 +261,45 @@ class Net:
         _check_tree("state", state or {}, self.state_shapes)
 
     def _checked(
-        self, params: Params, state: State | None, x: ArrayLike
-    ) -> tuple[Params, State, Array]:
+        self, params: Params, state: State | None, x: ArrayLike | Padded
+    ) -> tuple[Params, State, Batch]:
         self.check_arrays(params, state)
-        x = jnp.asarray(x)
-        if x.shape[1:] != self.in_shape or not len(x):
+        return params, state or {}, self._batch(x)
+
+    def _batch(self, given: ArrayLike | Padded) -> Batch:
+        first, (x, lengths) = self.input_layer, unpadded(given)
+        if first.length and isinstance(x, list) and len(set(map(np.shape, x))) > 1:
+            raise DataError("x holds sequences of unequal lengths. Pass jaxnet.Padded.of(x).")
+        x, shape = jnp.asarray(x), self.in_shape
+        if first.length and x.ndim > 1 and 0 < x.shape[1] < first.length:
+            shape = (x.shape[1], *shape[1:])
+        if x.shape[1:] != shape or not len(x):
             wanted = ", ".join(map(str, self.in_shape))
             raise DataError(f"x must have shape (batch, {wanted}), got {x.shape}.")
-        if x.dtype == jnp.uint8:
+        if first.vocabulary and not jnp.issubdtype(x.dtype, jnp.integer):
+            raise DataError(f"x must be token ids, which are integers, got {x.dtype}.")
+        if x.dtype == jnp.uint8 and not first.vocabulary:
             raise DataError("x is uint8. Scale it as the net expects, for example with x / 255.")
-        return params, state or {}, x.astype(jnp.result_type(float, x.dtype))
+        x = x.astype(np.int32 if first.vocabulary else jnp.result_type(float, x.dtype))
+        batch = x if lengths is None else self._padded(x, jnp.asarray(lengths))
+        is_ready = shape == self.in_shape or self.takes_any_length
+        return batch if is_ready else widened(batch, self.in_shape[0])
+
+    def _padded(self, x: Array, lengths: Array) -> Padded:
+        """Compiled code cannot raise, so a length that is out of range gives NaN."""
+        if (
+            not self.input_layer.length
+            or lengths.shape != x.shape[:1]
+            or lengths.dtype.kind not in "iu"
+        ):
+            raise DataError("Padded needs a net for sequences, and an integer length for each row.")
+        lengths = lengths.astype(jnp.int32)
+        is_valid = jnp.expand_dims((lengths > 0) & (lengths <= x.shape[1]), range(1, x.ndim))
+        spoilt = -1 if self.input_layer.vocabulary else jnp.nan
+        return Padded(jnp.where(is_valid, x, spoilt), lengths.clip(1, x.shape[1]))
 
 
-def row_weights(weights: ArrayLike | None, x: ArrayLike) -> Array:
+def row_weights(weights: ArrayLike | None, x: ArrayLike | Padded) -> Array:
     """One float for each row of `x`; 1 unless given."""
     rows = np.shape(x)[:1]
     weights = jnp.ones(rows) if weights is None else jnp.asarray(weights, float)

@@ -4,10 +4,10 @@ import html
 from collections.abc import Sequence
 from typing import Self
 
-from jaxnet.net.defs import unparse
+from jaxnet.net.defs import Def, unparse
 from jaxnet.net.graph import Node
 
-UNSHOWN = {"type", "name", "inputs", "merge", "fc", "bias_pref"}
+UNSHOWN = {"type", "name", "inputs", "merge", "fc", "bias_pref", "length"}
 SIZES = {"out_sx", "out_sy", "out_depth", "num_neurons", "num_classes", "filters", "sx", "sy"}
 
 
@@ -60,12 +60,16 @@ class Table(str):
         return self.markup
 
 
+def _window(d: Def, node: Node) -> list[str]:
+    return [f"{d['sx']} steps" if len(node.in_shape) == 2 else f"{d['sy']}x{d['sx']} window"]
+
+
 def summarize(nodes: Sequence[Node]) -> Table:
     """One row for each layer: its output, its params, its options and any unusual wiring."""
     rows = [["Layer", "Output", "Params", "From", "Details"]]
     for node, d in zip(nodes, unparse(nodes), strict=True):
         details = [node.layer.type] if "name" in d else []
-        details += [f"{d['sy']}x{d['sx']} window"] if {"sx", "sy"} <= d.keys() else []
+        details += _window(d, node) if {"sx", "sy"} <= d.keys() else []
         details += [
             key
             if value is True
@@ -75,7 +79,9 @@ def summarize(nodes: Sequence[Node]) -> Table:
             for key, value in d.items()
             if key not in UNSHOWN | SIZES
         ]
-        sources = (" + " if node.merge == "sum" else ", ").join(d.get("inputs", []))
+        sources = {"sum": " + ", "product": " * "}.get(node.merge or "", ", ").join(
+            d.get("inputs", [])
+        )
         shape, count = "x".join(map(str, node.out_shape)), node.num_params
         rows.append([node.name, shape, f"{count:,}" if count else "", sources, ", ".join(details)])
     used = [i for i in range(len(rows[0])) if i < 3 or any(row[i] for row in rows[1:])]

@@ -2,7 +2,18 @@
 
 from jaxnet.model import History
 from jaxnet.train.fitting import fit
+from jaxnet.train.loop import Progress
 from jaxnet.train.pure import Info, Settings, TrainState, init, step
 from jaxnet.train.trainer import Trainer
 
-__all__ = ["History", "Info", "Settings", "TrainState", "Trainer", "fit", "init", "step"]
+__all__ = [
+    "History",
+    "Info",
+    "Progress",
+    "Settings",
+    "TrainState",
+    "Trainer",
+    "fit",
+    "init",
+    "step",
+]

@@ -5,9 +5,9 @@ import functools
 import itertools
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,14 +16,24 @@ from jax import Array
 
 from jaxnet.backend import Compiled, on_padded, take
 from jaxnet.data import Batches, Inputs, Rows, Scaling, Task, read
-from jaxnet.layers import Arrays, Targets
+from jaxnet.layers import Arrays, Each, Targets, by_row, shares
 from jaxnet.net import Net, Params, State
 from jaxnet.train.devices import Devices, on_every_device
 from jaxnet.train.own_loss import OwnLoss
-from jaxnet.train.pure import Settings, TrainState, all_finite, example_losses, step
+from jaxnet.train.pure import (
+    LossFunction,
+    Settings,
+    TrainState,
+    all_finite,
+    example_losses,
+    seen,
+    step,
+)
 
 CHUNK_SECONDS = 0.7
 SMALL_PARAMS = 200_000
+MOST_FIGURES = 3
+"""How many a loss layer may follow."""
 
 Totals = dict[str, float]
 """Sums over rows: their "weight", and each figure times it."""
@@ -37,34 +47,56 @@ class Outcome(NamedTuple):
     finite: Array
 
 
+@jax.tree_util.register_static
+class Metrics(tuple[OwnLoss, ...]):
+    """A user's own functions of outputs and targets."""
+
+    def figures(self, net: Net, logits: Array, y: Targets) -> Arrays:
+        """What a history follows besides the loss: a value for each row, by name."""
+        outputs = net.loss_layer.apply({}, logits)
+        own = {metric.name: by_row(metric, outputs, y) for metric in self}
+        return by_row(net.loss_layer.figures, logits, y) | own
+
+
 def _run_chunk(
-    net: Net, settings: Settings, scale: Scaling, current: TrainState, batches: Batches, count: int
+    net: Net,
+    settings: Settings,
+    metrics: Metrics,
+    scale: Scaling,
+    current: TrainState,
+    batches: Batches,
+    count: int,
 ) -> Outcome:
     """Takes the first `count` steps. As that is traced, one compilation serves any length."""
-    logits = jnp.zeros((batches.weights.shape[1], *net.out_shape))
-    names = ["loss", *net.loss_layer.figures(logits, take(batches.y, 0))]
+    names = ["loss"]
 
     def one(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
         (current, record), (x, y, weights) = carry, take(batches, i)
-        current, info = step(net, settings, current, scale(x), y, weights)
-        others = [(weights * row).sum() for row in net.loss_layer.figures(info.logits, y).values()]
-        return current, record.at[i].set(jnp.stack([info.loss, *others]))
+        x, y = seen(net, settings, current, scale(x), y)
+        current, info = step(net, replace(settings, augment=None), current, x, y, weights)
+        figures = metrics.figures(net, info.logits, y)
+        names[1:] = figures  # Tracing finds them.
+        sums = [info.loss, *((shares(weights, y) * row).sum() for row in figures.values())]
+        return current, record.at[i, : len(sums)].set(jnp.stack(sums))
 
-    record = jnp.zeros((len(batches.weights), len(names)))
+    record = jnp.zeros((len(batches.weights), 1 + MOST_FIGURES + len(metrics)))
     current, record = jax.lax.fori_loop(0, count, one, (current, record))
     finite = all_finite(current.params, current.state, record)
-    return on_every_device(Outcome(current, dict(zip(names, record.T, strict=True)), finite))
+    return on_every_device(Outcome(current, dict(zip(names, record.T, strict=False)), finite))
 
 
 def _score_rows(
-    net: Net, settings: Settings, scale: Scaling, params: Params, state: State, x: Array, y: Targets
+    net: Net, settings: Settings, metrics: Metrics, scale: Scaling, arrays: Any, x: Any, y: Targets
 ) -> Arrays:
-    logits = net.logits(params, scale(x), state=state)
-    return {"loss": example_losses(net, settings, logits, y)} | net.loss_layer.figures(logits, y)
+    """Each row's figures, and as its "weight" how many positions it has that count."""
+    logits = net.logits(arrays[0], scale(x), state=arrays[1])
+    mass = y.like(logits).mass if isinstance(y, Each) else jnp.ones(len(logits))
+    losses = example_losses(net, settings, logits, y)
+    return {"weight": mass, "loss": losses} | metrics.figures(net, logits, y)
 
 
-run_chunk, _run_small = (Compiled(_run_chunk, use, static=2) for use in ("usual", "small"))
-_score = Compiled(_score_rows, static=2)
+run_chunk, _run_small = (Compiled(_run_chunk, use, static=3) for use in ("usual", "small"))
+_score = Compiled(_score_rows, static=3)
 
 
 class Diverged(Exception):
@@ -75,15 +107,25 @@ class Runner:
     """Feeds a net's steps with rows, on some `devices`. The state is its caller's."""
 
     def __init__(
-        self, net: Net, settings: Settings, inputs: Inputs, task: Task, devices: Devices
+        self,
+        net: Net,
+        settings: Settings,
+        inputs: Inputs,
+        task: Task,
+        devices: Devices,
+        metrics: Mapping[str, LossFunction] | None = None,
     ) -> None:
         self.net, self.inputs, self.task, self.devices = net, inputs, task, devices
         self.settings: Settings = devices.put(settings)
         self.scale = devices.put(inputs.scaling)
-        self.own_loss = settings.loss and OwnLoss.of(settings.loss, task)
+        self.own_loss = settings.loss and OwnLoss.of("loss", settings.loss, task)
+        self.metrics = [OwnLoss.of(*pair, task) for pair in (metrics or {}).items()]
+        self.counts_rows = bool(self.own_loss or self.metrics)
         self.chunk_steps = 1
         self._ahead: Iterator[tuple[Batches, np.ndarray]] | None = None
-        is_small = len(net.in_shape) == 1 and net.num_params < SMALL_PARAMS
+        is_small = (
+            all(len(node.out_shape) == 1 for node in net.nodes) and net.num_params < SMALL_PARAMS
+        )
         self._run_chunk = _run_small if is_small else run_chunk
 
     def epoch(
@@ -117,14 +159,16 @@ class Runner:
 
     def score(self, data: Rows, batch_size: int, params: Params, state: State) -> Totals:
         """The totals over `data`, in prediction mode. A user's loss gets batches as in training."""
-        size = batch_size if self.own_loss else min(256, self.net.block_rows)
+        size = batch_size if self.counts_rows else min(256, self.net.block_rows)
         totals = Counter[str]()
         for part in read(data, lambda: size):
-            own = self.devices.local((self._settings(part.count), self.scale))
-            score = functools.partial(_score, self.net, *own, params, state)
-            x, y, weights = take((self.inputs.crop(part.x), part.y, part.weights), part.rows)
-            batch = self.inputs.cast(x), self.task.cast(y)
-            scores = on_padded(score, size, *batch)
+            own = self.devices.local((*self._settings(part.count), self.scale))
+            score = functools.partial(_score, self.net, *own, (params, state))
+            x, y, weights = take((part.x, part.y, part.weights), part.rows)
+            scores = on_padded(
+                score, size, self.inputs.cast(self.inputs.crop(x)), self.task.cast(y)
+            )
+            weights = weights * scores.pop("weight")
             totals.update({"weight": weights.sum()} | {k: weights @ a for k, a in scores.items()})
         return dict(totals)
 
@@ -134,24 +178,25 @@ class Runner:
         """Batches on the devices, and the row weights of the steps that they hold."""
         shape = data.sample.capacity(size), size + -size % self.devices.count
         for part in read(data, lambda: self.chunk_steps * size, epoch, done):
-            # A user's loss is compiled for its number of rows, so a short batch goes by itself.
-            whole = part.count - part.count % size if self.own_loss else 0
+            # A user's function is compiled for its number of rows, so a short batch goes by itself.
+            whole = part.count - part.count % size if self.counts_rows else 0
             for rows in filter(len, np.split(part.rows, [whole])):
                 batches = part.only(rows).batches(self.inputs, self.task, size, shape)
                 weights = batches.weights[: -(-len(rows) // size)]
                 yield self.devices.put(batches, None, "rows"), weights
 
-    def _settings(self, rows: int) -> Settings:
+    def _settings(self, rows: int) -> tuple[Settings, Metrics]:
         """Those for batches with so many real `rows`."""
         loss = self.own_loss
-        return replace(self.settings, loss=loss.on(int(rows))) if loss else self.settings
+        settings = replace(self.settings, loss=loss.on(int(rows))) if loss else self.settings
+        return settings, Metrics(metric.on(int(rows)) for metric in self.metrics)
 
     def _take(
-        self, settings: Settings, current: TrainState, batches: Batches, count: int
+        self, how: tuple[Settings, Metrics], current: TrainState, batches: Batches, count: int
     ) -> Outcome:
         with self.devices.active():
             outcome: Outcome = self._run_chunk(
-                self.net, settings, self.scale, current, batches, np.int32(count)
+                self.net, *how, self.scale, current, batches, np.int32(count)
             )
         return outcome
 

@@ -1,5 +1,6 @@
 """Notices a fit that learned nothing, and names the likely cause."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from jaxnet.backend import block_rows, take
 from jaxnet.data import Dataset, Values
 from jaxnet.errors import warn
+from jaxnet.layers import unpadded
 from jaxnet.train.checkpoint import Run
 from jaxnet.train.chunks import Runner, means
 
@@ -21,22 +23,22 @@ def warn_if_no_better(runner: Runner, run: Run, train: Dataset, batch_size: int)
     last_loss = run.history["loss"][np.argmin(run.history["val_loss"]) if run.best else -1]
     # A short run gets a small sample, so that the check never slows it much.
     affordable = max(FEWEST_ROWS, int(run.current.step) * batch_size // 16)
-    size = min(MOST_ROWS, affordable, block_rows(task.loss.size), len(train.rows))
+    size = min(MOST_ROWS, affordable, block_rows(math.prod(runner.net.out_shape)), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
-    y, weights = task.cast(take(train.y, rows)), train.weights[rows]
-    guess = task.constant_guess(y, weights).repeat(size, axis=0)
+    y, weights = task.flat(task.cast(take(train.y, rows)), train.weights[rows])
+    guess = task.constant_guess(y, weights).repeat(len(weights), axis=0)
     baseline = np.average(unscaled.assess(guess, y)[0], weights=weights)
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    arrays = run.best or runner.devices.local(run.current[:2])
+    arrays = run.best or runner.devices.local(run.current.average or run.current[:2])
     ours = means(runner.score(train.only(rows), batch_size, *arrays))["loss"]
     if ours < MARGIN * baseline:
         return
 
     x = runner.inputs.apply(train.x[rows[: block_rows(train.x[0].size)]])
-    largest = np.abs(x).max()
-    if largest > 20 or largest < 0.01:
+    largest = np.abs(unpadded(x)[0]).max()
+    if (largest > 20 or largest < 0.01) and not runner.net.input_layer.vocabulary:
         cause = f"The inputs are unscaled, reaching {largest:.3g}: pass standardize=True."
     elif isinstance(task, Values) and not task.standard and max(baseline, np.abs(guess).max()) > 20:
         cause = "The targets are unscaled: pass standardize=True."

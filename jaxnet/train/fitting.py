@@ -3,7 +3,7 @@
 import inspect
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jax.sharding import Mesh
@@ -27,6 +27,7 @@ from jaxnet.train.options import (
     first_state,
     is_full_batch,
     make_settings,
+    named_metrics,
     net_of,
     traced_errors,
 )
@@ -49,6 +50,7 @@ def fit(
     class_weight: ClassWeight | None = None,
     standardize: bool = False,
     loss: LossFunction | None = None,
+    metrics: Mapping[str, LossFunction] | Sequence[LossFunction] = (),
     shuffle: bool = True,
     classes: Sequence[Label] | None = None,
     augment: Any = None,
@@ -65,33 +67,39 @@ def fit(
     Args:
         net_or_model: What to train.
         x: The examples, one in each row. uint8 values are pixels, and are divided by 255.
-            Without `y`, a loader or a generator function that gives ``(x, y)`` batches.
-        y: Class indices; rows of 0 and 1 for multilabel; or for regression, values or
-            ``{"dim": indices, "val": values}``.
+            Sequences may be a list, of unequal lengths. Without `y`: `Images`, or a loader or a
+            generator function that gives ``(x, y)`` batches.
+        y: Class indices, names, or for softmax a share for each class; rows of 0 and 1 for
+            multilabel; or for regression, values or ``{"dim": indices, "val": values}``. If the
+            loss has "each", there is one at each step or pixel.
         method: A name in `jaxnet.optim.METHODS`, "lbfgs", or any Optax optimizer.
         batch_size: The rows in each step: 32, or all for rprop and lbfgs. The last step of an
             epoch takes what is left.
         epochs: The most passes over the data: 10, or 200 for rprop and lbfgs.
         validation: A fraction of the rows to hold out, evenly from each class, or the last
-            ones without `shuffle`; or ``(x, y)``, or
-            ``(x, y, sample_weight)``; or a source of batches.
+            ones without `shuffle`; or ``(x, y)``, ``(x, y, sample_weight)``, `Images` or a source.
         patience: Stops after this many epochs without a lower validation loss. However the run
             ends, the model has the best epoch's weights.
         sample_weight: A weight for each row. Only their ratios matter.
         class_weight: A weight for each class, as a list or a dict, or "balanced".
         standardize: Whether the model gives inputs, and regression targets, mean 0 and variance 1.
-        loss: A function of logits and targets that returns one value for each example.
+        loss: A function of logits and targets that returns one value for each example, or
+            for each position.
+        metrics: Functions of outputs and targets like `loss`, by name. The history has their means.
         shuffle: Whether each epoch takes the rows in a new order.
-        classes: A name for each class. `y` and the model's predictions are then names.
-        augment: An `Augment`, a dict of its fields, or a function of a key and a batch.
-        callback: Gets the model and the history after each epoch. Returning True stops the run.
+        classes: A name for each class, if not the sorted names in `y`.
+        augment: An `Augment`, a dict of its fields, or a function from ``(key, x)`` to `x`, or
+            from ``(key, x, y)`` to both.
+        callback: Gets the model and the history after each epoch, and a `Progress` if it takes a
+            third argument. Returning True stops the run.
         seed: Fixes the starting weights, the split, the order of rows and dropout.
         progress: Whether to show a bar. By default, in a terminal or a notebook.
         checkpoint: A file to save the run to as it goes. The same call resumes from it.
         mesh: Devices, on one axis, that share the rows of each batch.
         precision: "bfloat16" to compute the layers in that type. The weights stay as they are.
         **options: learning_rate (a number or a schedule), momentum, ro, eps, beta1, beta2,
-            l1_decay and l2_decay.
+            l1_decay, l2_decay, adamw's weight_decay; clip_norm, the longest gradient; and average,
+            such as 0.99, for a model whose weights are a moving average of the steps'.
 
     Raises:
         DivergenceError: The loss or the weights stopped being finite. Like a KeyboardInterrupt
@@ -106,10 +114,10 @@ def fit(
     check_seed(seed)
     if callback is not None and not callable(callback):
         raise DefError(f"callback must be a function of a model and a history, got {callback!r}.")
-    net, devices = net_of(net_or_model), Devices(mesh)
+    net, devices, metrics = net_of(net_or_model), Devices(mesh), named_metrics(metrics)
     settings = make_settings(method, options, batch_size or 32, loss, augment, precision)
     old = net_or_model if isinstance(net_or_model, Model) else None
-    task = old.task if old else task_of(net.loss_layer)
+    task = old.task if old else task_of(net)
     task = task if classes is None else task.named(classes)
     saver = None if checkpoint is None else Checkpoint(checkpoint, devices.is_leader)
     rule: Rule = "rows" if saver and saver.is_format_1 else "groups" if shuffle else "last"
@@ -126,14 +134,14 @@ def fit(
     run = Run(first_state(net_or_model, settings, seed), {})
     if saver or devices.spans_processes:
         others: dict[str, Any] = {"seed": seed, "shuffle": shuffle, "standardize": standardize}
-        others |= {"batch_size": batch_size, "patience": patience}
+        others |= {"batch_size": batch_size, "patience": patience, "metrics": [*metrics] or None}
         same = identity(net, old, settings, data, others)
         if loss and task.standard:
             same["loss's view of the targets"] = "as given"
         run = saver.resume(same, run, epochs) if saver else run
         if devices.spans_processes:
             _check_agreement(devices, same | {"epochs": epochs, "weights": digest(run.current[:2])})
-    runner = Runner(net, settings, inputs, task, devices)
+    runner = Runner(net, settings, inputs, task, devices, metrics)
     run = run._replace(current=devices.put(run.current))
     loop = Loop(runner, run, train, held, batch_size, epochs, patience, callback, saver)
     with progress_bar(progress if devices.is_leader else False, epochs, train.count) as report:

@@ -14,9 +14,10 @@ from jax.flatten_util import ravel_pytree
 
 from jaxnet.backend import BLOCK_VALUES, Compiled, slices, take
 from jaxnet.data import Dataset, Rows
-from jaxnet.data.augment import Augment
+from jaxnet.data.augment import Augment, augmented
 from jaxnet.data.prepare import Prepared
 from jaxnet.data.splits import hashes
+from jaxnet.layers import by_row
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.optim import Method
@@ -46,15 +47,18 @@ def identity(
     if callable(schedule := given.get("learning_rate")):
         rates = (float(schedule(np.int32(step))) for step in STEPS)
         given["learning_rate"] = f"a schedule through {', '.join(f'{r:.3g}' for r in rates)}"
+    y = task.cast(take(train.sample.y, np.resize(train.sample.rows, PROBED_ROWS)))
+    y = y if isinstance(train, Dataset) else jax.tree.map(_stand_in, y)
     if settings.loss:
-        y = task.cast(take(train.sample.y, np.resize(train.sample.rows, PROBED_ROWS)))
-        y = y if isinstance(train, Dataset) else jax.tree.map(_stand_in, y)
-        given["loss"] = _gives(settings.loss(_noise(PROBED_ROWS, *net.out_shape), y))
+        given["loss"] = _gives(by_row(settings.loss, _noise(PROBED_ROWS, *net.out_shape), y))
     if isinstance(settings.augment, Augment):
         given["augment"] = repr(settings.augment)
     elif settings.augment:
-        batch = _noise(PROBED_ROWS, *inputs.shape)
-        given["augment"] = _gives(settings.augment(jax.random.key(0), batch))
+        x = _noise(PROBED_ROWS, *inputs.shape)
+        x = (x > 0).astype(np.int32) if net.input_layer.vocabulary else x
+        given["augment"] = _gives(
+            augmented(settings.augment, jax.random.key(0), x, task.alike(y))[0]
+        )
     weights = digest(start.to_saved()[1]) if start else "random"
     rows = {"training data": _contents(train), "validation data": held and _contents(held)}
     whole = {"net": net.defs, **given, "starting model": weights, **rows}

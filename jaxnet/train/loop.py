@@ -4,19 +4,40 @@ import signal
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnet.data import Dataset, Rows
-from jaxnet.errors import DivergenceError, carry
+from jaxnet.errors import DivergenceError, carry, required_arguments
 from jaxnet.model import History, Model
 from jaxnet.net import Params, State
+from jaxnet.optim import Method
 from jaxnet.train.checkpoint import Checkpoint, Run
 from jaxnet.train.chunks import Diverged, Runner, means
 from jaxnet.train.diagnosis import warn_if_no_better
 from jaxnet.train.progress import Report
 
-Callback = Callable[[Model, History], bool | None]
+Callback = Callable[..., bool | None]
+"""Takes a `Model` and a `History`, and perhaps the `Progress`."""
+
+
+class Progress(NamedTuple):
+    """Where a run stands after an epoch.
+
+    Attributes:
+        epoch: How many have finished.
+        step: How many updates there have been.
+        learning_rate: That of the last one. It is None if the method has none, or for one of
+            Optax's unless it comes from `optax.inject_hyperparams`.
+        opt_state: The optimizer's state.
+    """
+
+    epoch: int
+    step: int
+    learning_rate: float | None
+    opt_state: Any
 
 
 @dataclass
@@ -96,8 +117,21 @@ class Loop:
     def _is_told_to_stop(self) -> bool:
         if self.callback is None:
             return False
-        answer = self.callback((model := self.model(latest=True)), model.history)
+        model, wants_more = self.model(latest=True), required_arguments(self.callback) > 2
+        answer = self.callback(model, model.history, *([self._progress()] if wants_more else []))
         return self._anywhere(isinstance(answer, bool | np.bool_) and bool(answer))
+
+    def _progress(self) -> Progress:
+        current, settings = self.runner.devices.local((self.run.current, self.runner.settings))
+        if isinstance(method := settings.optimizer, Method):
+            rate = getattr(method.at(current.step - 1), "learning_rate", None)
+        else:
+            import optax
+
+            found = optax.tree.get_all_with_path(current.opt_state, "learning_rate")
+            rate = next((value for _, value in found if isinstance(value, jax.Array)), None)
+        rate = None if rate is None else float(rate)
+        return Progress(self.run.epochs, int(current.step), rate, current.opt_state)
 
     def _is_stale(self) -> bool:
         run = self.run
@@ -109,7 +143,7 @@ class Loop:
         return bool(self.runner.devices.of_all(is_so).any())
 
     def _arrays(self) -> tuple[Params, State]:
-        params, state = self.runner.devices.local(self.run.current[:2])
+        params, state = self.runner.devices.local(self.run.current.average or self.run.current[:2])
         return params, state
 
     def _save(self) -> None:

@@ -28,10 +28,14 @@ RANGES = {
     "eps": (1e-18, float("inf")),  # Adadelta squares it, and float32 ends near 1e-38.
     "l1_decay": (0.0, float("inf")),
     "l2_decay": (0.0, float("inf")),
+    "weight_decay": (0.0, float("inf")),
+    "clip_norm": (1e-18, float("inf")),
+    "average": (0.0, 1.0),
 }
 """Each option is at least the first number, and below the second."""
 
 DECAYS = ("l1_decay", "l2_decay")
+OPTIONAL = ("clip_norm", "average")
 
 
 @functools.cache
@@ -58,6 +62,14 @@ def make_settings(
     """Raises `DefError` for a bad option. As in ConvNetJS, a method ignores those of others."""
     options = {name: _checked(name, value) for name, value in options.items()}
     decays = [options.pop(name, 0.0) for name in DECAYS]
+    clip_norm, average = (options.pop(name, None) for name in OPTIONAL)
+    if clip_norm and is_full_batch(method):
+        raise DefError("this method finds its own step length, so it takes no clip_norm.")
+    if "weight_decay" in options and isinstance(method, str) and method != "adamw":
+        raise DefError(
+            "weight_decay needs method='adamw'. l2_decay is not that: it joins the gradient, over "
+            "the batch size."
+        )
     if loss is not None and not callable(loss):
         raise DefError(f"loss must be a function of logits and targets, got {loss!r}.")
     if isinstance(augment, Mapping):
@@ -76,12 +88,12 @@ def make_settings(
         )
     elif options:
         raise DefError(f"{next(iter(options))} would be ignored. Set it on the optimizer itself.")
-    return Settings(method, decays[0], decays[1], loss, augment, precision)
+    return Settings(method, decays[0], decays[1], loss, augment, precision, clip_norm, average)
 
 
 def _checked(name: str, value: Any) -> Any:
     check_choice("option", name, RANGES)
-    if name == "learning_rate" and callable(value):
+    if (name == "learning_rate" and callable(value)) or (name in OPTIONAL and value is None):
         return value
     value = value.item() if getattr(value, "shape", None) == () else value
     check_number(name, value, *RANGES[name])
@@ -96,6 +108,27 @@ def _by_name(name: str, options: Mapping[str, Any]) -> Any:
         return _lbfgs()
     fields = [field.name for field in dataclasses.fields(METHODS[name])]
     return METHODS[name](**{field: options[field] for field in fields if field in options})
+
+
+def named_metrics(given: Any) -> dict[str, LossFunction]:
+    """A user's functions by name, from a dict or a list of them."""
+    if isinstance(given, list | tuple):
+        names = [getattr(function, "__name__", "") for function in given]
+        if len(set(names)) == len(names) and all(map(str.isidentifier, names)):
+            given = dict(zip(names, given, strict=True))
+    if not isinstance(given, Mapping) or not all(map(callable, given.values())):
+        raise DefError(
+            f"metrics must be a dict of names and functions of (outputs, y), got {given!r:.60}."
+        )
+    for name in given:
+        if (
+            not isinstance(name, str)
+            or name in ("loss", "weight")
+            or name.startswith("val_")
+            or "/" in name
+        ):
+            raise DefError(f"a metric cannot be named {name!r}.")
+    return dict(given)
 
 
 def net_of(start: Net | Model) -> Net:
@@ -151,8 +184,8 @@ def traced_errors() -> Iterator[None]:
         yield
     except jax.errors.JAXTypeError as error:
         raise DefError(
-            "a loss, a schedule, a layer or an augmenting function is compiled, so it must "
-            "use jax.numpy in place of NumPy, and jnp.where in place of if."
+            "a loss, a metric, a schedule, a layer or an augmenting function is compiled, so it "
+            "must use jax.numpy in place of NumPy, and jnp.where in place of if."
         ) from error
 
 

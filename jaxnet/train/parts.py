@@ -17,12 +17,15 @@ Batch = tuple[Any, Any, Array, Array]
 """Inputs, targets, row weights and a random key."""
 
 
-def size(net: Net, rows: int) -> int:
+def size(net: Net, x: Any) -> int:
     """The rows in each part: as many as suit a CPU's cache, or an accelerator's memory."""
+    rows = len(x)
     if any(type(layer).train not in (Layer.train, Dropout.train) for layer in net.layers):
         return rows  # Such a layer may need the whole batch, as batchnorm does.
     budget = 2**22 if jax.default_backend() == "cpu" else 2**28
-    fitting = max(8, budget // sum(math.prod(node.out_shape) for node in net.nodes))
+    sizes = (math.prod(node.out_shape) for node in net.nodes)
+    share = x.shape[1] / net.in_shape[0] if net.input_layer.length else 1
+    fitting = max(8, budget // (share * sum(sizes)))
     even = math.ceil(rows / math.ceil(rows / fitting))
     return min(rows, even + -even % _devices())
 
@@ -53,9 +56,9 @@ def gradient(
 
     zeros = jax.tree.map(jnp.zeros_like, params)
     grads, (values, logits) = jax.lax.scan(add, zeros, _split(batch, size))
-    width = logits.shape[-1]
-    logits = logits.reshape(len(logits), _devices(), -1, width).swapaxes(0, 1)
-    return values.sum(), logits.reshape(-1, width)[:rows], {}, grads
+    shape = logits.shape[2:]
+    logits = logits.reshape(len(logits), _devices(), -1, *shape).swapaxes(0, 1)
+    return values.sum(), logits.reshape(-1, *shape)[:rows], {}, grads
 
 
 def _devices() -> int:
@@ -77,7 +80,7 @@ def _split(batch: Batch, size: int) -> Batch:
         return by_device.swapaxes(0, 1).reshape(count, size, *rest)
 
     return (
-        split(x),
+        jax.tree.map(split, x),
         jax.tree.map(split, y),
         split(weights, "constant"),
         jax.random.split(key, count),

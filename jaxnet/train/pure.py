@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnet.backend import cpu
+from jaxnet.data.augment import augmented
 from jaxnet.errors import DefError
-from jaxnet.layers import Targets
+from jaxnet.layers import Each, Targets, as_each, by_row, on_values, shares
 from jaxnet.net.forward import Params, State, layer_key
 from jaxnet.net.net import Net, row_weights
 from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
@@ -34,38 +36,42 @@ class Settings:
         loss: Replaces the loss of the net's last layer.
         augment: A function of a key and a batch, which changes the inputs of each step.
         precision: The float type that layers compute in, if not the params' own.
+        clip_norm: A gradient that is longer than this, over all params, is scaled down to it.
+        average: The share that a moving average of the params and the state keeps at each step.
     """
 
     optimizer: Any = dataclasses.field(default_factory=Adam)
     l1_decay: Scalar = 0.0
     l2_decay: Scalar = 0.0
     loss: LossFunction | None = None
-    augment: Callable[[Array, Array], Array] | None = None
+    augment: Callable[..., Any] | None = None
     precision: str | None = None
+    clip_norm: Scalar | None = None
+    average: Scalar | None = None
 
     def tree_flatten(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
         ours = isinstance(self.optimizer, Method)  # Optax's optimizers are functions, so static.
         traced, static = (self.optimizer, None) if ours else (None, self.optimizer)
-        return (traced, self.l1_decay, self.l2_decay), (
-            static,
-            self.loss,
-            self.augment,
-            self.precision,
-        )
+        numbers = self.l1_decay, self.l2_decay, self.clip_norm, self.average
+        return (traced, *numbers), (static, self.loss, self.augment, self.precision)
 
     @classmethod
     def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> "Settings":
-        return cls(static[0] or traced[0], traced[1], traced[2], *static[1:])
+        return cls(static[0] or traced[0], *traced[1:3], *static[1:], *traced[3:])
 
 
 class TrainState(NamedTuple):
-    """All that changes as a net trains. Each step's key comes from `key` and the `step` count."""
+    """All that changes as a net trains. Each step's key comes from `key` and the `step` count.
+
+    If the settings ask for one, `average` is the moving average of the params and the state.
+    """
 
     params: Params
     state: State
     opt_state: Any
     step: Array
     key: Array
+    average: tuple[Params, State] | None = None
 
 
 class Info(NamedTuple):
@@ -86,14 +92,15 @@ def init(
     params = net.init(key) if params is None else params
     state = net.init_state() if state is None else state
     opt_state = settings.optimizer.init(trainable(net, params))
-    return TrainState(params, state, opt_state, jnp.zeros((), jnp.int32), key)
+    average = None if settings.average is None else (params, state)
+    return TrainState(params, state, opt_state, jnp.zeros((), jnp.int32), key, average)
 
 
 def step(
     net: Net,
     settings: Settings,
     current: TrainState,
-    x: ArrayLike,
+    x: Any,
     y: Targets,
     weights: ArrayLike | None = None,
 ) -> tuple[TrainState, Info]:
@@ -106,15 +113,16 @@ def step(
     weights = row_weights(weights, x)
     rows = jnp.maximum((weights > 0).sum(), 1).astype(weights.dtype)
     key = jax.random.fold_in(current.key, current.step)
-    if settings.augment:
-        x = settings.augment(layer_key(key, "/augment"), jnp.asarray(x))
+    x, y = seen(net, settings, current, x, y)
+    weights = shares(weights, y)
 
     def part_loss(params: Params, part: tuple[Any, ...]) -> tuple[Array, tuple[Array, State]]:
         x, y, weights, key = part
         params = current.params | params
         if settings.precision:
             params = jax.tree.map(lambda a: a.astype(settings.precision), params)
-            x = x if net.codes else x.astype(settings.precision)
+            has_codes = net.codes or net.input_layer.vocabulary
+            x = x if has_codes else on_values(lambda a: a.astype(settings.precision), x)
         logits, state = net.train_logits(params, current.state, x, key, weights > 0)
         logits = logits.astype(jnp.result_type(logits, weights))
         return (example_losses(net, settings, logits, y) * (weights / rows)).sum(), (logits, state)
@@ -125,12 +133,35 @@ def step(
 
     params, batch = trainable(net, current.params), (x, y, weights, key)
     # A user's loss may compare rows with each other.
-    size = len(weights) if settings.loss else parts.size(net, len(weights))
+    size = len(weights) if settings.loss else parts.size(net, x)
     loss, logits, state, grads = parts.gradient(part_loss, params, batch, size)
     value = loss + sum(penalties(net, settings, params)) / rows
     extras = {"value": value, "value_fn": objective}
     params, opt_state = update(net, settings, current, grads, rows, len(weights) > 1, **extras)
-    return TrainState(params, state, opt_state, current.step + 1, current.key), Info(loss, logits)
+    after = TrainState(params, state, opt_state, current.step + 1, current.key, current.average)
+    return _averaged(settings, after), Info(loss, logits)
+
+
+def seen(net: Net, settings: Settings, current: TrainState, x: Any, y: Targets) -> tuple[Any, Any]:
+    """A batch as the next step takes it: augmented, and with the positions that count."""
+    if settings.augment:
+        is_bare_mask = len(net.out_shape) == 3 and not isinstance(y, Each)
+        y = as_each(y, np.shape(y)[:3], None) if is_bare_mask else y
+        key = layer_key(jax.random.fold_in(current.key, current.step), "/augment")
+        x, y = augmented(settings.augment, key, x, y)
+    return x, net.targets(x, y)
+
+
+def _averaged(settings: Settings, current: TrainState) -> TrainState:
+    """As in Adam, the average is corrected for its start, so the first weights leave no trace."""
+    if settings.average is None:
+        return current
+    share = (1 - settings.average) / (1 - settings.average**current.step)
+
+    def moved(old: Array, new: Array) -> Array:
+        return (old + share * (new - old)).astype(new.dtype) if new.dtype.kind == "f" else new
+
+    return current._replace(average=jax.tree.map(moved, current.average, current[:2]))
 
 
 def update(
@@ -149,6 +180,11 @@ def update(
     """
     l1, l2 = settings.l1_decay / rows, settings.l2_decay / rows
     optimizer, multipliers = with_extras(settings.optimizer), trainable(net, net.decay_multipliers)
+    extras |= {"multipliers": multipliers} if isinstance(optimizer, Method) else {}
+    if settings.clip_norm is not None:
+        length = jnp.sqrt(sum(jnp.square(g).sum() for g in jax.tree.leaves(grads)))
+        factor = settings.clip_norm / jnp.maximum(length, settings.clip_norm)
+        grads = jax.tree.map(lambda g: g * factor, grads)
 
     def descend(old: tuple[Params, Any], grads: Params) -> tuple[Params, Any]:
         params, opt_state = old
@@ -175,17 +211,24 @@ def with_extras(optimizer: Any) -> Any:
 
 def example_losses(net: Net, settings: Settings, logits: Array, y: Targets) -> Array:
     """``(batch,)``: the user's loss if there is one, or else the net's."""
-    return checked_losses(settings.loss or net.loss_layer.losses, logits, y)
+    function = settings.loss or net.loss_layer.losses
+    return by_row(lambda logits, y: checked("loss", function(logits, y), logits, y), logits, y)
 
 
-def checked_losses(function: LossFunction, logits: Array, y: Targets) -> Array:
-    losses = function(logits, y)
-    if jnp.shape(losses) not in ((len(logits),), (len(logits), 1)):
-        raise DefError(
-            f"loss must return one value for each example, shape ({len(logits)},), but returned "
-            f"{jnp.shape(losses)} for logits {logits.shape} and y {jax.tree.map(jnp.shape, y)}."
-        )
-    return losses.reshape(-1)
+def checked(name: str, values: Array, logits: Array, y: Targets) -> Array:
+    """What a user's function gave, if it is a value for each example or for each position.
+
+    Sequences need the latter, as only then can their padding be left out.
+    """
+    shapes = [logits.shape[:-1], logits.shape[:1]][: 1 if logits.ndim == 3 else 2]
+    for shape in shapes:
+        if jnp.shape(values) in (shape, (*shape, 1)):
+            return values.reshape(shape)
+    unit = {2: "example", 3: "step", 4: "pixel or example"}[logits.ndim]
+    raise DefError(
+        f"{name} must return one value for each {unit}, shape {shapes[0]}, but returned "
+        f"{jnp.shape(values)} for logits {logits.shape} and y {jax.tree.map(jnp.shape, y)}."
+    )
 
 
 def penalties(net: Net, settings: Settings, params: Params) -> tuple[Array, Array]:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping
 from typing import Any, Self
 
+import jax
 import numpy as np
 
 from jaxnet import storage
-from jaxnet.data import Inputs, Numbers, task_of
+from jaxnet.data import Inputs, new_inputs, task_of
 from jaxnet.data.checks import as_numbers
 from jaxnet.errors import DataError, DefError, DivergenceError, check_choice, check_int
 from jaxnet.model import Model, saving
@@ -35,6 +36,7 @@ DEFAULTS = {
     "l1_decay": 0.0,
     "l2_decay": 0.0,
 }
+CHANGEABLE = (*DEFAULTS, "weight_decay", "clip_norm")
 
 TIMED = 100
 """Both passes are one compiled call. The forward one is timed alone for one example in so many."""
@@ -49,7 +51,8 @@ class Trainer:
 
     The options are ConvNetJS's, with its defaults: learning_rate 0.01, momentum 0.9, ro 0.95,
     eps 1e-8, beta1 0.9, beta2 0.999, and no l1_decay or l2_decay. They and `batch_size` are
-    attributes that can be changed between calls, without compiling again.
+    attributes that can be changed between calls, without compiling again. It also takes `fit`'s
+    weight_decay and clip_norm.
 
     Args:
         net_or_model: A net to train from random weights, or a model to train a copy of.
@@ -70,7 +73,7 @@ class Trainer:
         **options: Any,
     ) -> None:
         for name in options:
-            check_choice("option", name, [*DEFAULTS, "method", "batch_size", "seed"])
+            check_choice("option", name, [*CHANGEABLE, "method", "batch_size", "seed"])
         self._net, self._method = net_of(net_or_model), method
         check_batch_size(self._net, 1)
         if is_full_batch(method):
@@ -80,7 +83,7 @@ class Trainer:
         self._current = pack(first_state(net_or_model, unpack(self._settings), seed))
         old = net_or_model if isinstance(net_or_model, Model) else None
         self._inputs = old.inputs if old else None
-        self._task = old.task if old else task_of(self._net.loss_layer)
+        self._task = old.task if old else task_of(self._net)
         self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None
@@ -103,7 +106,7 @@ class Trainer:
         elif name in ("method", "model"):
             raise DefError(f"{name} cannot change. Start a new Trainer from trainer.model.")
         else:
-            check_choice("option", name, [*DEFAULTS, "batch_size"])
+            check_choice("option", name, [*CHANGEABLE, "batch_size"])
             self._configure(self._options | {name: value})
 
     @property
@@ -167,7 +170,11 @@ class Trainer:
             its older name; l1_decay_loss and l2_decay_loss, 0 without an update; their sum, loss.
             The sum of the times is measured at each call, and fwd_time at every hundredth.
         """
-        (inputs, x), y = self._checked(x), self._task.cast(self._task.check_single(y))
+        inputs, x = self._checked(x)
+        y, x = (
+            self._task.cast(self._task.check_single(x, y)),
+            jax.tree.map(np.array, inputs.apply(x)),
+        )
         seen = self._seen + 1
         rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
@@ -208,12 +215,14 @@ class Trainer:
     def _checked(self, x: Any) -> tuple[Inputs, np.ndarray]:
         """The inputs, which a new net takes from its first example; and a batch of that one."""
         shape, inputs = self._net.in_shape, self._inputs
-        if hasattr(x, "to_frame"):  # A row of a DataFrame is matched by name.
+        if self._net.input_layer.length:
+            batch = [x]
+        elif hasattr(x, "to_frame"):  # A row of a DataFrame is matched by name.
             batch = x.to_frame().T
         else:
             x, whole = as_numbers("x", x), inputs.whole_shape if inputs else shape
             if x.size not in (math.prod(shape), math.prod(whole)):
                 raise DataError(f"train takes one example of shape {shape}, got {x.shape}.")
             batch = x if x.shape == (1, *shape) else x[None]
-        inputs = inputs or Numbers.of(batch, self._net, is_all=False)
-        return inputs, inputs.apply(inputs.check(batch)).copy()
+        inputs = inputs or new_inputs(self._net, batch, is_all=False)
+        return inputs, inputs.check(batch)

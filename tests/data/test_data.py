@@ -38,9 +38,10 @@ def with_value(value, row=4, column=2):
         ([0, 1, 2, 0, 2**32 + 1, 2], "in row 4"),
         ([1, 2, 3, 1, 2, 3], "label 3 in row 2.*count from 1"),
         ([0, 1, 2, 0, np.nan, 2], "nan in row 4"),
-        (list("abcabc"), "must be real numbers, got 'a'"),
+        (list("ababab"), "2 different names.* num_classes is 3"),
+        (["a", "b", "c", None, "b", "c"], "None among names"),
         ([0, 1, 2], r"x has 6 rows, but y.* has shape \(3,\)"),
-        (np.full((6, 3), 1 / 3), "argmax"),
+        (np.full((6, 3), 1 / 2), "in row 0, which is neither one-hot nor shares"),
         ([1] * 6, "only one class"),
     ],
 )

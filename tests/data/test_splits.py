@@ -33,6 +33,7 @@ def test_validation_never_holds_a_copy_of_a_training_row(seed, dtype, rule):
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["Id", "Nummer", "x"]), st.sampled_from([1, 10**6]))
+@pytest.mark.filterwarnings("ignore:.*only counts the rows")  # The target may follow it by chance.
 def test_an_id_of_any_spelling_hides_no_copies_from_the_folds(seed, name, spread):
     rng = np.random.default_rng(seed)
     origin = rng.integers(60, size=200)

@@ -153,6 +153,11 @@ def test_rows_that_are_no_examples_are_left_out(path, seed, target, extras):
         assert_same_examples(path, table, target)
 
 
+@pytest.mark.parametrize("seed", [2263, 12894])
+def test_a_row_that_is_near_the_sum_of_the_others_by_chance_is_an_example(seed):
+    assert Examples.of(clean(seed), "y").data.count == 60
+
+
 def test_a_shop_called_total_is_an_example():
     table = clean(0)
     table.loc[59, "shop"] = "Total"

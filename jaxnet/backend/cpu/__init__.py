@@ -12,18 +12,19 @@ from jax.sharding import AxisType
 
 from jaxnet.backend.cpu import single, xla
 from jaxnet.backend.options import Compiled, check_process
-from jaxnet.layers import Arrays, Layer
+from jaxnet.layers import Arrays, Layer, Padded
 
 T = TypeVar("T")
 
 
-def fastest(nodes: Sequence[T], *arrays: Any) -> Sequence[T]:
-    """`nodes`, with kernels in place of layers if those can run on `arrays` here."""
-    if not _applies(arrays, {AxisType.Auto}):
+def fastest(nodes: Sequence[T], params: Any, x: Any) -> Sequence[T]:
+    """`nodes`, with kernels in place of layers if those can run on these arrays here."""
+    floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind != "i"]
+    if not _applies(floats, {AxisType.Auto}):
         return nodes
     from jaxnet.backend.cpu.tune import tuned
 
-    return tuned(nodes)
+    return tuned(nodes, isinstance(x, Padded))
 
 
 def apply(layer: Layer, params: Arrays, x: Array) -> Array:

@@ -15,6 +15,7 @@ from jaxnet.layers import (
     Activation,
     Arrays,
     BatchNorm,
+    Composite,
     Context,
     Conv,
     Dense,
@@ -24,9 +25,11 @@ from jaxnet.layers import (
     Maxout,
     Pool,
     Relu,
+    Run,
+    Shape,
     as_images,
-    flatten,
     from_images,
+    is_built_in,
     unknown_fields,
 )
 
@@ -39,6 +42,23 @@ class Block(Layer):
     """What stands in for a `layer`."""
 
     layer: Any
+
+    @property
+    def sees(self) -> str:
+        return str(self.layer.sees)
+
+    @property
+    def blank(self) -> float:
+        return float(self.layer.blank)
+
+    def out_lengths(self, lengths: Any, in_shape: Shape) -> Any:
+        return self.layer.out_lengths(lengths, in_shape)
+
+
+class CompositeBlock(Block, Composite):
+    def compose(self, run: Run, params: Arrays, x: Array, lengths: Array | None) -> Array:
+        layer: Composite = self.layer
+        return layer.compose(lambda part, *rest: run(swapped(part), *rest), params, x, lengths)
 
 
 @dataclass(frozen=True)
@@ -73,13 +93,17 @@ class ConvBlock(Fused):
         return super().absorb(layer)
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        y = on_each_device(Convolution(self.layer, self.pool, self.relu), params, as_images(x))
-        return self.activated(from_images(y))
+        conv, pool = self.layer.on_images(x.shape[1:]), self.pool
+        if pool and x.ndim == 3:
+            pool = pool.on_images((self.layer.slides(x.shape[1:])[1].stops, 1))
+        y = on_each_device(Convolution(conv, pool, self.relu), params, as_images(x))
+        return self.activated(from_images(y, x))
 
 
 class PoolBlock(Block):
     def apply(self, params: Arrays, x: Array) -> Array:
-        return from_images(on_each_device(Pooling(self.layer), params, as_images(x)))
+        pooling = Pooling(self.layer.on_images(x.shape[1:]))
+        return from_images(on_each_device(pooling, params, as_images(x)), x)
 
 
 class MaxoutBlock(Block):
@@ -103,10 +127,12 @@ class ResponseBlock(Block):
 
 class DenseBlock(Fused):
     def apply(self, params: Arrays, x: Array) -> Array:
-        return self.activated(Product(self.layer, self.relu)(x=flatten(x), **params)["y"])
+        rows = x.reshape(-1, len(params["w"]))
+        y = Product(self.layer, self.relu)(x=rows, **params)["y"]
+        return self.activated(y.reshape(len(x), *self.layer.out_shape(x.shape[1:])))
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        if len(x) > 1:
+        if x.size > len(params["w"]):
             return self.apply(params, x), {}
         # XLA never stores the gradient of one row's product, but fuses it into the update.
         return self.activation.apply({}, self.layer.apply(params, x)), {}
@@ -127,29 +153,31 @@ BLOCKS: dict[type[Layer], tuple[type[Block], tuple[str, ...]]] = {
     Pool: (PoolBlock, WINDOW),
     Maxout: (MaxoutBlock, ("group_size",)),
     LocalResponseNorm: (ResponseBlock, ("k", "n", "alpha", "beta")),
-    Dense: (DenseBlock, ("num_neurons", "bias", *TRAINING_FIELDS)),
+    Dense: (DenseBlock, ("num_neurons", "each", "bias", *TRAINING_FIELDS)),
     BatchNorm: (NormBlock, ("eps", "momentum")),
 }
 """Each layer's block, and the fields that it knows. A subclass may compute something else."""
 
 
 def swapped(layer: Layer) -> Layer:
+    if isinstance(layer, Composite) and is_built_in(type(layer)):
+        return CompositeBlock(layer)
     block, known = BLOCKS.get(type(layer), (None, ()))
     return block(layer) if block and not unknown_fields(layer, known) else layer
 
 
-def tuned(nodes: Sequence[N]) -> list[N]:
+def tuned(nodes: Sequence[N], is_padded: bool = False) -> list[N]:
     """Nodes that compute the same last output from the same params.
 
     A layer whose work moves into an earlier one leaves `Linear` in its place. That needs a chain
-    from which nothing branches.
+    from which nothing branches, and a pool must be shown where padded sequences end.
     """
     uses = Counter(source for node in nodes for source in node.inputs)
     layers: list[Layer] = []
     start = 0
     for i, node in enumerate(nodes):
         follows = i and node.inputs == (nodes[i - 1].name,) and uses[node.inputs[0]] == 1
-        block = layers[start] if follows else None
+        block = layers[start] if follows and not (is_padded and node.layer.blank) else None
         if isinstance(block, Fused) and (longer := block.absorb(node.layer)):
             layers[start] = longer
             layers.append(Linear())
