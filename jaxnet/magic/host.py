@@ -108,6 +108,9 @@ class Host:
             if not candidate.frequency:  # It goes without waves.
                 first, count = len(waves["scale"]), waves["mix"][:, 0].size
                 waves["mix"][:] = params[self.slots[0]]["w"][first : first + count] = 0
+        for places in self.examples.encoding.texts.values():
+            unused = places[round(candidate.text * len(places)) :]
+            params["columns1"]["scale"][unused] = params[self.slots[0]]["w"][unused] = 0
         width = candidate.neurons
         for name in self.slots:
             params[name]["w"][:, width:] = 0

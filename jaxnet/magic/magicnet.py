@@ -53,7 +53,9 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         epochs: How long each net trains. By default it varies.
         ensemble_size: The most candidates in the ensemble. Each brings a net from every fold.
         space: Ranges to search, by the names in `jaxnet.magic.space.Space`.
-        kinds: What some columns are, by name: "number", "category", "date", "ignored" and so on.
+        kinds: What some columns are, by name: "number", "category", "text", "ignored" and so on.
+        encoder: A published net whose embeddings join each text's n-grams: a name or a folder
+            for `jaxnet.pretrained.load`, or what that gave.
         class_weight: A weight for each label, or "balanced".
         callback: Gets each finished candidate's leaderboard row. Returning True ends the search.
 
@@ -77,6 +79,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     ensemble_size: int = 16
     space: Mapping[str, Any] | None = None
     kinds: Mapping[Any, str] | None = None
+    encoder: Any = None
     class_weight: Any = None
     callback: Callable[[dict[str, Any]], bool | None] | None = None
 
@@ -107,12 +110,12 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         task = "classification" if task == "auto" and self.class_weight is not None else task
         options = {"task": task, "kinds": self.kinds, "class_weight": self.class_weight}
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
-        examples = Examples.of(table, y, **options, **extras)
+        examples = Examples.of(table, y, encoder=self.encoder, **options, **extras)
         classes, rows = examples.task.classes, examples.data.count
         what, metrics = ("classes", CLASS_METRICS) if classes else ("values", VALUE_METRICS)
         check_choice(f"metric for {what}", self.metric or metrics[0], metrics)
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
-        space = Space.of({**(self.space or {}), **epochs}, rows)
+        space = Space.of({**(self.space or {}), **epochs}, rows, examples.encoding)
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
         if is_wanted(self.progress):
             job = f"{len(classes)} classes" if classes else "Regression"

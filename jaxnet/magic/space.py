@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnet.errors import DefError, check_choice, check_int, check_number, check_positive
 from jaxnet.net.defs import Def
+from jaxnet.tables import Encoding
 from jaxnet.train.options import DECAYS
 
 ACTIVATIONS = ("silu", "relu", "tanh", "linear")
@@ -33,6 +34,7 @@ class Candidate:
     l2_decay: float
     batch_size: int
     epochs: int
+    text: float = 1.0
 
     @property
     def hidden(self) -> list[Def]:
@@ -62,6 +64,9 @@ PROVEN = [
 A row holds the `FIXED` values, and then the `SHARES` of their highest. All have the largest size.
 """
 
+TEXT_SHARES = (1.0, 0.0, 0.125, 0.0, 1.0)
+"""How much of each text's inputs the candidates take, in turn. Other columns may do better alone."""
+
 STEPS = 3000
 """The most steps that a net takes by default, unless that is under 32 epochs."""
 
@@ -85,9 +90,10 @@ class Space:
     method: tuple[str, ...] = METHODS
     learning_rate: tuple[float, float] = (0.005, 0.04)
     momentum: tuple[float, float] = (0.8, 0.95)
+    text: tuple[float, float] = (1.0, 1.0)
 
     @classmethod
-    def of(cls, given: Mapping[str, Any], rows: int) -> Self:
+    def of(cls, given: Mapping[str, Any], rows: int, encoding: Encoding) -> Self:
         """The defaults for a table of `rows`, changed by what is `given`."""
         batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
         epochs = int(np.clip(STEPS * batch_size / (0.8 * rows), 32, 320))
@@ -98,6 +104,8 @@ class Space:
             "neurons": (32, 64) if rows < ROWS_FOR_WIDE_NETS else (64, 128),
             **dict.fromkeys(DECAYS, (0.001 * decay, 0.3 * decay)),
         }
+        if 0 < len(encoding.texts) < len(encoding.used):
+            ranges["text"] = (0.0, 1.0)
         for name, value in given.items():
             check_choice("search space key", name, [f.name for f in dataclasses.fields(cls)])
             ranges[name] = _checked(name, value)
@@ -106,7 +114,7 @@ class Space:
     def candidate(self, index: int, seed: int) -> Candidate:
         """The same for the same `index` and `seed`, whatever came before."""
         rng = np.random.default_rng([seed, index])
-        chosen: dict[str, Any] = {}
+        chosen: dict[str, Any] = {"text": TEXT_SHARES[index % len(TEXT_SHARES)]}
         if index < len(PROVEN):
             chosen |= USUAL | dict(zip(FIXED + SHARES, PROVEN[index], strict=True))
             for name in *SHARES, "depth", "neurons":

@@ -78,10 +78,11 @@ class Ensemble(Model):
 
     def to_saved(self) -> Saved:
         descriptions, arrays = zip(*(member.to_saved() for member in self.members), strict=True)
-        for description, member in zip(descriptions[1:], self.members[1:], strict=True):
-            if member.inputs is self.inputs:
-                del description["inputs"]
         numbered = {str(i): own for i, own in enumerate(arrays)}
+        for i, member in enumerate(self.members):
+            if i and member.inputs is self.inputs:
+                del descriptions[i]["inputs"]
+                numbered[str(i)] = {k: a for k, a in arrays[i].items() if "standard/x/" not in k}
         return {"members": descriptions, "shares": self.shares}, saving.flattened(numbered)
 
     @classmethod

@@ -9,6 +9,9 @@ import pyarrow.compute
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "\\n", "?", "-"]
 MISSING += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]  # A formula that failed.
+IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}"
+UNSPACED = IDEOGRAPHS + r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+"""The scripts that put no spaces between words."""
 UNTYPED = pd.ArrowDtype(pa.large_string())
 """The type of a text file's cells, which may spell anything."""
 
@@ -29,6 +32,12 @@ def text(values: pd.Series) -> pd.Series:
 def matches(cells: pd.Series, pattern: str) -> np.ndarray:
     """Which of some `text` fit `pattern` from end to end."""
     return cells.str.fullmatch(pattern).to_numpy(bool, na_value=False)
+
+
+def count(cells: pd.Series, pattern: str) -> np.ndarray:
+    """How often `pattern` occurs in each of some `text`."""
+    found = pyarrow.compute.count_substring_regex(pa.array(cells, pa.large_string()), pattern)
+    return np.asarray(found)
 
 
 def extract(cells: pd.Series, pattern: str) -> pd.DataFrame:

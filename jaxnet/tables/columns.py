@@ -11,6 +11,7 @@ import pandas as pd
 
 from jaxnet.data.labels import BOOLEANS
 from jaxnet.errors import DataError, warn
+from jaxnet.storage import Saved
 from jaxnet.tables import categories, cells, dates, kinds, numbers
 
 KNOTS, MEASURED_ROWS = 32, 100_000
@@ -234,6 +235,9 @@ class Column:
         """How many of each `inputs` gives."""
         ranks = sum(bool(scale.knots) for scale in self.scales)
         return ranks, sum(1 + scale.flags_missing for scale in self.scales), int(bool(self.levels))
+
+    def to_saved(self) -> Saved:
+        return asdict(self), {}
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:

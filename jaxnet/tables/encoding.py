@@ -15,12 +15,14 @@ from jaxnet.data.checks import check_order
 from jaxnet.data.inputs import Labelled
 from jaxnet.errors import DataError, check_choice, located, warn
 from jaxnet.layers import Shape
+from jaxnet.model import Model
 from jaxnet.net.defs import Def
 from jaxnet.net.summary import Table
 from jaxnet.storage import Saved
-from jaxnet.tables import numbers, reading, rows, target
+from jaxnet.tables import numbers, reading, rows, target, text
 from jaxnet.tables.columns import Column, Scale
-from jaxnet.tables.kinds import KINDS, guess, has_id_name, is_serial
+from jaxnet.tables.kinds import KINDS, SHORT, guess, has_id_name, is_serial
+from jaxnet.tables.text import Text
 
 ROW_COUNT = "counts the rows"
 NO_LOSS = ("as asked", "all missing", "constant", "an id", ROW_COUNT)
@@ -35,12 +37,14 @@ class Encoding(Inputs):
     """Every column of the training table, in order. One may be the `target`.
 
     A row's inputs are all the ranks, then the other numbers, then the category codes.
+    The columns of text share the `encoder`.
     """
 
     kind = "table"
 
     columns: list[Column]
     target: str | None = None
+    encoder: Model | None = None
 
     @classmethod
     def of(
@@ -49,6 +53,7 @@ class Encoding(Inputs):
         target: str | None = None,
         kinds: Mapping[Any, str] | None = None,
         time: str | None = None,
+        encoder: Any = None,
     ) -> Self:
         """Measures a table from `read`. `kinds` overrides what columns are taken to be.
 
@@ -65,7 +70,7 @@ class Encoding(Inputs):
                     return Column(name, "target", "", spelling=dataclasses.asdict(spelling))
                 return Column(name, "target", "")
             kind, note = (given[name], "as asked") if name in given else guess(table[name])
-            if kind == "ignored":
+            if kind in ("ignored", "text"):
                 return Column(name, kind, note)
             column = Column.of(table, name, kind, _most_one_hot(table.shape[1]))
             may_be_id = name not in (*given, time) and table.shape[1] > 1 + (target is not None)
@@ -78,13 +83,28 @@ class Encoding(Inputs):
         for name in table.columns:
             with located(f"column {name!r}"):
                 columns.append(measure(name))
-        encoding = cls(columns, target)
+        if not any(column.kind == "text" or any(column.widths) for column in columns):
+            columns = [Column(c.name, "text", "") if c.note == SHORT else c for c in columns]
+        encoding = cls(columns, target)._with_texts(table, encoder)
         if not encoding.used:
             raise DataError(f"no column is of any use to learn from.\n{encoding.summary()}")
-        for column in columns:
+        for column in encoding.columns:
             if column.kind == "ignored" and column.note not in NO_LOSS:
                 warn(f"Column {column.name!r} is ignored: {column.note}.")
         return encoding
+
+    def _with_texts(self, table: pd.DataFrame, encoder: Any) -> Self:
+        """Measures the columns of text, once it is known how many share the inputs."""
+        names = [column.name for column in self.columns if column.kind == "text"]
+        if not names:
+            if encoder is not None:
+                raise DataError(f"the encoder needs a column of the kind 'text'.\n{self.summary()}")
+            return self
+        encoder = None if encoder is None else text.encoder_of(encoder)
+        size = text.size(len(table), len(names), is_alone=not self.used)
+        texts = {name: Text.measured(table[name], size, encoder) for name in names}
+        columns = [texts.get(column.name, column) for column in self.columns]
+        return dataclasses.replace(self, columns=columns, encoder=encoder)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -103,6 +123,12 @@ class Encoding(Inputs):
         """For each input, the place in `used` of the column that it comes from."""
         widths = np.array([column.widths for column in self.used])
         return np.concatenate([np.arange(len(widths)).repeat(group) for group in widths.T])
+
+    @property
+    def texts(self) -> dict[str, np.ndarray]:
+        """For each column of text, the places of its inputs. The first say the most."""
+        found = ((i, column) for i, column in enumerate(self.used) if column.kind == "text")
+        return {column.name: np.flatnonzero(self.owners == i) for i, column in found}
 
     def defs(self, frequency: float | None = None) -> list[Def]:
         """The first defs of a net for these inputs. With a `frequency`, ranks get waves."""
@@ -178,16 +204,29 @@ class Encoding(Inputs):
         return Table.of([["Column", "Kind", "Found"], *rows], set(), footer)
 
     def to_saved(self) -> Saved:
-        return self._description.copy(), {}
+        return self._saved[0].copy(), self._saved[1]
 
     @functools.cached_property
-    def _description(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+    def _saved(self) -> Saved:
+        columns, own = zip(*(column.to_saved() for column in self.columns), strict=True)
+        description = {"columns": list(columns), "target": self.target}
+        arrays = {str(i): found for i, found in enumerate(own) if found}
+        if self.encoder:
+            description["encoder"], arrays["encoder"] = self.encoder.to_saved()
+        return description, arrays
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
-        columns = [c | {"scales": [Scale(*s) for s in c["scales"]]} for c in saved["columns"]]
-        return cls([Column(**column) for column in columns], saved["target"])
+        encoder = None
+        if "encoder" in saved:
+            encoder = Model.from_saved(saved["encoder"], arrays["encoder"])
+        columns = [
+            Text.restored(c, arrays[str(i)], encoder)
+            if c["kind"] == "text"
+            else Column(**c | {"scales": [Scale(*s) for s in c["scales"]]})
+            for i, c in enumerate(saved["columns"])
+        ]
+        return cls(columns, saved["target"], encoder)
 
 
 def _most_one_hot(columns: int) -> int:

@@ -44,6 +44,7 @@ class Examples:
         *,
         task: str = "auto",
         kinds: Mapping[Any, str] | None = None,
+        encoder: Any = None,
         class_weight: Any = None,
         **extras: Any,
     ) -> Self:
@@ -73,7 +74,8 @@ class Examples:
         weights = plain
         if class_weight is not None:
             weights = plain * found.class_weights(class_weight, y, plain)[y]
-        encoding = Encoding.of(table, name, unused | kinds, named.get("time", (None, None))[1])
+        time = named.get("time", (None, None))[1]
+        encoding = Encoding.of(table, name, unused | kinds, time, encoder)
         data = Dataset(encoding.encode(table), y, weights / weights.mean(), np.arange(len(y)))
         others = {k: series[kept] for k, (series, _) in named.items()}
         examples = cls(encoding, found, data, plain / plain.mean(), others)

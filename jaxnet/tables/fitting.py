@@ -22,6 +22,7 @@ def fit(
     *,
     task: str = "auto",
     kinds: Mapping[Any, str] | None = None,
+    encoder: Any = None,
     class_weight: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
@@ -35,9 +36,8 @@ def fit(
     check_dicts(defs)
     if defs and task == "auto":
         task = getattr(REGISTRY.get(str(defs[-1].get("type"))), "task", task)
-    examples = Examples.of(
-        table, y, task=task, kinds=kinds, class_weight=class_weight, sample_weight=sample_weight
-    )
+    weights = {"class_weight": class_weight, "sample_weight": sample_weight}
+    examples = Examples.of(table, y, task=task, kinds=kinds, encoder=encoder, **weights)
     hidden = [d for d in defs if d.get("type") != "input"]
     net = Net(completed(hidden, examples.encoding.defs(), examples.loss_def))
     meaning: Any = {

@@ -10,12 +10,14 @@ from jaxnet.errors import DataError
 from jaxnet.tables import cells, dates, numbers, units
 
 KINDS = (
-    *("number", "category", "boolean", "vector", "ignored"),
+    *("number", "category", "boolean", "vector", "text", "ignored"),
     *("date", "date_dmy", "date_mdy", "date_ymd"),
 )
 ID_WORDS = {"", "id", "uid", "key", "index", "idx", "row", "rownames", "unnamed", "no", "nr"}
 TIME_WORDS = {"t", "time", "year", "month", "week", "day", "hour", "minute", "second", "step"}
 ZERO_PADDED = r"0\d+"
+SHORT = "it holds names or short phrases. To use them, give it the kind 'text'"
+FEWEST_WORDS = 3
 
 
 def guess(values: pd.Series) -> tuple[str, str]:
@@ -58,10 +60,28 @@ def guess(values: pd.Series) -> tuple[str, str]:
             return "ignored", f"it mixes the units {', '.join(sorted({*found.unit} - {''})[:4])}"
     if _mostly(texts, dates.are_dates(texts)):
         return "date", ""
+    if _words(texts) >= FEWEST_WORDS and _are_often_new(values):
+        return "text", ""
     if is_varied and (whole := cells.text(values).dropna()).nunique() > 0.9 * len(values):
-        is_id = whole.is_unique and not texts.str.contains(" ").any()
-        return "ignored", "an id" if is_id else "free text"
+        is_id = whole.is_unique and not cells.count(texts, f"[ {cells.UNSPACED}]").any()
+        return "ignored", "an id" if is_id else SHORT
     return "category", ""
+
+
+def _words(texts: pd.Series) -> float:
+    """How many the different cells have on average. One that may be part of a name counts half.
+
+    So does each character of a script without spaces.
+    """
+    starts = " " + texts.drop_duplicates().str[:200]
+    words, names = (cells.count(starts, rf"\s\pP?{start}") for start in (r"\pL", r"\p{Lu}[\p{Ll}.]"))
+    return float(np.mean(words - names / 2 + cells.count(starts, f"[{cells.UNSPACED}]") / 2))
+
+
+def _are_often_new(values: pd.Series) -> bool:
+    """Whether so many cells occur only once that categories would say nothing of new rows."""
+    counts = cells.text(values).value_counts()
+    return bool((counts == 1).sum() > max(5, counts.sum() / 10))
 
 
 def is_serial(name: str, values: np.ndarray) -> bool:

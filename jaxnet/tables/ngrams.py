@@ -1,0 +1,126 @@
+"""Text as a few hundred numbers, by latent semantic analysis of its words and their parts.
+
+A text's terms are its words and pairs of words. A word's n-grams are itself and its runs of
+characters. So ``texts x n-grams`` is ``(texts x terms) @ (terms x n-grams)``, and both factors
+are far smaller than their product. No target is used, so folds may share the result.
+"""
+
+import functools
+import itertools
+import unicodedata
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
+import scipy.linalg
+import scipy.sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from jaxnet.tables import cells
+
+RUNS, RUN_WEIGHT, LONGEST_WORD = range(2, 6), 0.4, 40
+RUN_MARK = "\t"
+"""It tells a run of characters from the word that is spelt alike."""
+
+FEWEST_TEXTS, MOST_NGRAMS = 3, 20_000
+"""An n-gram is kept if so many different texts have it, and it is among so many commonest."""
+
+MEASURED_ROWS, MEASURED_LENGTH, MEASURED_CHARACTERS = 20_000, 4_000, 6_000_000
+BLOCK_CHARACTERS = 2_000_000
+ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ngrams:
+    """A `vocabulary`, and a row of `vectors` for each of its n-grams.
+
+    The vectors' columns are the main directions of the training texts' TF-IDF, strongest first.
+    """
+
+    vocabulary: list[str]
+    vectors: np.ndarray
+
+    @classmethod
+    def of(cls, texts: pd.Series, size: int) -> Self:
+        """Finds at most `size` directions; and none, if no n-gram recurs."""
+        some = texts.str[:MEASURED_LENGTH].drop_duplicates().sample(frac=1, random_state=0)
+        some = some[:MEASURED_ROWS]
+        has_term, terms = _terms_in(some[some.str.len().cumsum() <= MEASURED_CHARACTERS])
+        counter = _counter(_ngrams)
+        has_ngram, names = counter.fit_transform(terms), counter.get_feature_names_out()
+        counts = (has_term @ has_ngram).getnnz(axis=0)
+        kept = np.argsort(-counts, kind="stable")[:MOST_NGRAMS]
+        kept = kept[counts[kept] >= FEWEST_TEXTS]
+        if not len(kept):
+            return cls([], np.empty((0, 0), np.float16))
+        weights = np.float32([RUN_WEIGHT if name[0] == RUN_MARK else 1 for name in names[kept]])
+        weights *= 1 + np.log(has_term.shape[0] / counts[kept])
+        has_term, weighted = _known(has_term, has_ngram[:, kept].multiply(weights).tocsr())
+        lengths = np.sqrt(np.asarray((has_term @ weighted).power(2).sum(axis=1)))
+        directions = _directions(has_term.multiply(1 / lengths.clip(1)).tocsr(), weighted, size)
+        return cls(names[kept].tolist(), (weights[:, None] * directions).astype(np.float16))
+
+    def __call__(self, texts: pd.Series) -> np.ndarray:
+        """``(rows, size)``: the sum of each text's vectors, brought to length 1."""
+        counter, vectors = self._ready
+        blocks = []
+        for _, some in texts.groupby(texts.str.len().cumsum().to_numpy(int) // BLOCK_CHARACTERS):
+            has_term, terms = _terms_in(some)
+            has_term, has_ngram = _known(has_term, counter.transform(terms))
+            blocks.append(normalize(has_term @ (has_ngram @ vectors), copy=False))
+        return np.concatenate(blocks)
+
+    @functools.cached_property
+    def _ready(self) -> tuple[Any, np.ndarray]:
+        return _counter(_ngrams, self.vocabulary).fit([]), self.vectors.astype(np.float32)
+
+
+def _counter(analyzer: Any, vocabulary: list[str] | None = None) -> Any:
+    return CountVectorizer(analyzer=analyzer, vocabulary=vocabulary, binary=True, dtype=np.float32)
+
+
+def _terms_in(texts: pd.Series) -> tuple[Any, np.ndarray]:
+    """Which terms each text has, and the terms. A mark or an ideograph is a word by itself."""
+    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts.tolist()]
+    spaced = pyarrow.compute.replace_substring_regex(
+        pa.array(folded, pa.large_string()), rf"[\pP\pS{cells.IDEOGRAPHS}]", r" \0 "
+    )
+    counter = _counter(_terms)
+    has_term = counter.fit_transform(spaced.to_pylist())
+    # Sums then run in one order, whichever rows come together.
+    return has_term.sorted_indices(), counter.get_feature_names_out()
+
+
+def _terms(text: str) -> list[str]:
+    """The text's ends pair up too, so that even an empty one has a term."""
+    words = text.split()
+    return words + list(map(" ".join, itertools.pairwise(["", *words, ""])))
+
+
+def _ngrams(term: str) -> list[str]:
+    if " " in term:
+        return [term]
+    word = f" {term} "
+    runs = [RUN_MARK + word[i : i + n] for n in RUNS for i in range(len(word) - n + 1)]
+    return [term, *runs] if len(term) <= LONGEST_WORD else runs
+
+
+def _known(has_term: Any, has_ngram: Any) -> tuple[Any, Any]:
+    """Both factors, without the terms that have no n-gram."""
+    known = np.flatnonzero(has_ngram.getnnz(axis=1))
+    return has_term[:, known], has_ngram[known]
+
+
+def _directions(left: Any, right: Any, size: int) -> np.ndarray:
+    """The first right singular vectors of ``left @ right``, by subspace iteration."""
+    shape = left.shape[0], min(size, left.shape[0], right.shape[1])
+    places = np.random.default_rng(0).standard_normal(shape, np.float32)
+    for _ in range(ROUNDS):
+        basis = scipy.linalg.qr(right.T @ (left.T @ places), mode="economic")[0]
+        places = left @ (right @ basis)
+    strengths, turn = np.linalg.eigh(places.T @ places)
+    return np.asarray(basis @ turn[:, strengths > 1e-5 * strengths[-1]][:, ::-1])

@@ -1,0 +1,89 @@
+"""A column of sentences or documents."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.model import Model
+from jaxnet.storage import Saved
+from jaxnet.tables import cells
+from jaxnet.tables.columns import Column
+from jaxnet.tables.ngrams import Ngrams
+
+MOST_INPUTS, FEWEST_INPUTS = 512, 16
+"""What a table's texts share for their n-grams, and the least that is asked for one."""
+
+LENGTH = 4.0
+"""Of a text's vector of n-grams, and of its embedding."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Column):
+    """Its inputs come from its `ngrams`, and then from the `encoder`, if there is one."""
+
+    ngrams: Ngrams
+    encoder: Model | None
+
+    @classmethod
+    def measured(cls, values: pd.Series, size: int, encoder: Model | None) -> Column:
+        """With at most `size` inputs from its n-grams; or ignored, if it has none."""
+        name, texts = str(values.name), cells.text(values)
+        if texts.nunique(dropna=False) == 1:
+            return Column(name, "ignored", "constant")
+        ngrams = Ngrams.of(texts.fillna(""), size)
+        if not ngrams.vocabulary:
+            return Column(name, "ignored", "too few of its texts have anything in common")
+        notes = [f"{len(ngrams.vocabulary):,} n-grams as {ngrams.vectors.shape[1]} numbers"]
+        notes += [f"{_width(encoder)} from the encoder"] * (encoder is not None)
+        notes += [f"{texts.isna().mean():.1%} missing"] * texts.hasnans
+        gaps = [""] * texts.hasnans
+        return cls(name, "text", ", ".join(notes), gaps=gaps, ngrams=ngrams, encoder=encoder)
+
+    def raw(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
+        texts = cells.text(values)
+        self._notice(texts[texts.isna()], values)
+        codes, distinct = texts.fillna("").factorize()
+        parts = [self.ngrams(pd.Series(distinct))]
+        if self.encoder:
+            embeddings = self.encoder.features(distinct.tolist())
+            parts.append(embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-9))
+        return [LENGTH * series[codes] for part in parts for series in part.T]
+
+    def inputs(self, raw: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
+        return [], raw, []
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        return 0, self.ngrams.vectors.shape[1] + _width(self.encoder), 0
+
+    def to_saved(self) -> Saved:
+        """Without the encoder, which a table's texts share."""
+        vectors = self.ngrams.vectors
+        own = {name: getattr(self, name) for name in ("name", "kind", "note", "gaps")}
+        # Descriptions are compared to tell whether two models take the same inputs.
+        own |= {"vocabulary": self.ngrams.vocabulary, "digest": zlib.crc32(vectors.tobytes())}
+        return own, {"vectors": vectors}
+
+    @classmethod
+    def restored(
+        cls, saved: Mapping[str, Any], arrays: Mapping[str, Any], encoder: Model | None
+    ) -> Self:
+        own = {name: saved[name] for name in ("name", "kind", "note", "gaps")}
+        return cls(**own, ngrams=Ngrams(saved["vocabulary"], arrays["vectors"]), encoder=encoder)
+
+
+def size(rows: int, texts: int, is_alone: bool) -> int:
+    """How many inputs each of a table's `texts` gets from its n-grams."""
+    return max(FEWEST_INPUTS, min(MOST_INPUTS, rows // (2 if is_alone else 8)) // texts)
+
+
+def encoder_of(given: Any) -> Model:
+    return given
+
+
+def _width(encoder: Model | None) -> int:
+    return 0 if encoder is None else encoder.features(["a"]).shape[1]
