@@ -65,12 +65,13 @@ class Scaling(NamedTuple):
 
 
 class Labelled(NamedTuple):
-    """Checked examples, and their targets and weights as given. `numbers` names the rows."""
+    """Checked examples, and their targets and weights as given. The rest is as in `Dataset`."""
 
     x: np.ndarray
     y: Any
     weights: Any
     numbers: np.ndarray | None = None
+    texts: Any = None
 
 
 class Inputs(abc.ABC):
