@@ -75,6 +75,7 @@ def command() -> None:
 @click.option(
     "--kind", multiple=True, nargs=2, metavar="COLUMN KIND", help="Such as: zip category."
 )
+@click.option("--encoder", metavar="NAME", help="A published net to embed a table's text with.")
 @click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
 @click.option("--time-limit", type=float, metavar="SECONDS", help="For the search.  [default: 60]")
 @click.option(

@@ -15,7 +15,7 @@ from jaxnet.train.progress import is_wanted
 
 Options = dict[str, Any]
 
-TABLE = ("target", "task", "ignore", "kind", *inputs.TABLE_OPTIONS)
+TABLE = ("target", "task", "ignore", "kind", "encoder", *inputs.TABLE_OPTIONS)
 SEARCH = ("time_limit", "candidates", "metric", "folds", "epochs", "seed")
 FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpoint", "seed")
 
@@ -60,7 +60,7 @@ def _table(data: str, given: Options) -> tuple[Any, Options]:
         )
     reading.column_named(table, given["target"])
     kinds = dict.fromkeys(given.get("ignore", ()), "ignored") | dict(given.get("kind", ()))
-    return table, {"kinds": kinds, **_pick(given, "task")}
+    return table, {"kinds": kinds, **_pick(given, "task", "encoder")}
 
 
 def _search(data: str, defs: Any, given: Options, common: Options) -> Any:

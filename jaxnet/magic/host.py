@@ -4,6 +4,7 @@ A narrower candidate fills its spare weights with zeros. They get no gradient, a
 activation here is 0 at 0. All else that sets candidates apart is an array, and so is traced.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -99,7 +100,8 @@ class Host:
         method = AnyMethod(index, candidate.learning_rate, candidate.momentum, progress, stride)
         return Settings(method, candidate.l1_decay, candidate.l2_decay)
 
-    def start(self, candidate: Candidate, seed: int) -> TrainState:
+    def start(self, candidate: Candidate, seed: int, idle: Collection[str] = ()) -> TrainState:
+        """It goes without the texts that are `idle`."""
         current = first_state(self.net, self.settings(candidate), seed)
         params = jax.tree.map(np.array, current.params)
         if "frequency" in params.get("columns1", {}):
@@ -108,8 +110,8 @@ class Host:
             if not candidate.frequency:  # It goes without waves.
                 first, count = len(waves["scale"]), waves["mix"][:, 0].size
                 waves["mix"][:] = params[self.slots[0]]["w"][first : first + count] = 0
-        for places in self.examples.encoding.texts.values():
-            unused = places[round(candidate.text * len(places)) :]
+        for name, places in self.examples.encoding.texts.items():
+            unused = places if name in idle else places[round(candidate.text * len(places)) :]
             params["columns1"]["scale"][unused] = params[self.slots[0]]["w"][unused] = 0
         width = candidate.neurons
         for name in self.slots:

@@ -43,7 +43,8 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
     Args:
         task: "classification", "regression", or "auto" to tell from the target.
-        time_limit: Seconds for all of `fit`: 60, unless `candidates` is given.
+        time_limit: Seconds for all of `fit`: 60, unless `candidates` is given. With an `encoder`,
+            they start once the table is encoded.
         seed: Fixes the folds and the candidates. Without a time limit, it fixes the model.
         progress: Whether to show the search. By default, in a terminal or a notebook.
         metric: "loss", "accuracy", "balanced_accuracy", "f1" or "roc_auc" for classes; "rmse",
@@ -111,6 +112,8 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         options = {"task": task, "kinds": self.kinds, "class_weight": self.class_weight}
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
         examples = Examples.of(table, y, encoder=self.encoder, **options, **extras)
+        if self.encoder is not None:  # Fetching and embedding could use up all of the time.
+            budget = _budget(self.time_limit, self.candidates)
         classes, rows = examples.task.classes, examples.data.count
         what, metrics = ("classes", CLASS_METRICS) if classes else ("values", VALUE_METRICS)
         check_choice(f"metric for {what}", self.metric or metrics[0], metrics)

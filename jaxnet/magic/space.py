@@ -104,7 +104,7 @@ class Space:
             "neurons": (32, 64) if rows < ROWS_FOR_WIDE_NETS else (64, 128),
             **dict.fromkeys(DECAYS, (0.001 * decay, 0.3 * decay)),
         }
-        if 0 < len(encoding.texts) < len(encoding.used):
+        if encoding.is_mixed:
             ranges["text"] = (0.0, 1.0)
         for name, value in given.items():
             check_choice("search space key", name, [f.name for f in dataclasses.fields(cls)])
@@ -135,6 +135,10 @@ def _checked(name: str, value: Any) -> tuple[Any, ...]:
             check_int(name, one, high={"depth": 16, "neurons": 4096}.get(name, 2**20))
         elif name == "learning_rate":
             check_positive(name, one)
+        elif name == "text":
+            check_number(name, one, 0)
+            if one > 1:
+                raise DefError(f"text is a share, from 0 to 1, got {one!r}.")
         else:
             check_number(name, one, 0, below=1 if name in ("drop_prob", "momentum") else np.inf)
     if not values or not (is_choice or (len(values) <= 2 and values[0] <= values[-1])):

@@ -15,6 +15,7 @@ from jaxnet.magic.folds import Fold
 from jaxnet.magic.host import Host
 from jaxnet.magic.judge import Judge
 from jaxnet.magic.pace import Pace
+from jaxnet.magic.screen import idle_texts
 from jaxnet.magic.space import Candidate
 from jaxnet.train.chunks import Metrics, run_chunk
 from jaxnet.train.pure import Settings, TrainState
@@ -75,6 +76,7 @@ class CrossValidation:
         self.host, self.seed, self.stop = host, seed, threading.Event()
         most = max(1, min(JUDGED_ROWS, JUDGED_VALUES // host.net.out_shape[0]) // len(folds))
         self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
+        self.idle = [idle_texts(host.examples, fold.train) for fold in self.folds]
         self.judged = folds = [fold for fold in self.folds if len(fold.held)]
         held = np.concatenate([fold.held for fold in folds])
         self.all_rows = Judge(self.task, metric, data.y, host.examples.sample_weight, data.weights)
@@ -98,7 +100,7 @@ class CrossValidation:
         for k, fold in enumerate(self.folds):
             share = (start + seconds - time.perf_counter()) / (len(self.folds) - k)
             rng = np.random.default_rng([self.seed, index, k, 1])
-            runs.append(list(self._checks(candidate, fold, rng, share)))
+            runs.append(list(self._checks(candidate, k, rng, share)))
         losses = np.array([[check.loss for check in run] for run in runs])
         # A fold is kept at the check that suited the others, so its own rows stay unseen.
         kept = [run[np.delete(losses, k, 0).sum(axis=0).argmin()] for k, run in enumerate(runs)]
@@ -111,14 +113,15 @@ class CrossValidation:
         return Trial(index, candidate, epochs, seconds, scores, logits, params)
 
     def _checks(
-        self, candidate: Candidate, fold: Fold, rng: np.random.Generator, seconds: float
+        self, candidate: Candidate, k: int, rng: np.random.Generator, seconds: float
     ) -> Iterator[Check]:
-        """Trains on one fold, and stops to look at each of `CHECKS`."""
+        """Trains on fold `k`, and stops to look at each of `CHECKS`."""
+        fold = self.folds[k]
         size, held = min(candidate.batch_size, len(fold.train)), fold.held
         pace = Pace(math.ceil(candidate.epochs * len(fold.train) / size), seconds)
         judge = self.all_rows.on(held)
         waiting = np.empty(0, int)
-        current = self.host.start(candidate, int(rng.integers(2**32)))
+        current = self.host.start(candidate, int(rng.integers(2**32)), self.idle[k])
         for goal in CHECKS if self.task.classes and len(self.judged) > 1 else CHECKS[-1:]:
             while steps := pace.towards(goal, self.chunk):
                 if self.stop.is_set():

@@ -82,7 +82,8 @@ class Ensemble(Model):
         for i, member in enumerate(self.members):
             if i and member.inputs is self.inputs:
                 del descriptions[i]["inputs"]
-                numbered[str(i)] = {k: a for k, a in arrays[i].items() if "standard/x/" not in k}
+                own = arrays[i].items()
+                numbered[str(i)] = {key: a for key, a in own if not key.startswith("standard/x/")}
         return {"members": descriptions, "shares": self.shares}, saving.flattened(numbered)
 
     @classmethod

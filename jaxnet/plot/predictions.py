@@ -41,20 +41,30 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
     return figure
 
 
-def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None = None) -> Figure:
-    """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
-    model = model_of(model)
-    data = model.examples(x, y)
-    x, y, outputs = data.x, data.y, model.outputs(data)
+def worst_rows(
+    model: Model, data: Dataset, count: int
+) -> tuple[np.ndarray, list[tuple[str, str]], np.ndarray, str]:
+    """The rows that are most wrong, and their guess and truth; every row's error, and its name."""
+    y, outputs = data.y, model.outputs(data)
     if isinstance(model.task, Classes):
-        names, guesses = _names(model, 12), model.task.choose(outputs)
+        guesses = model.task.choose(outputs)
         errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
         measure, worst = "lead of the wrong class", _worst(errors, count)
-        notes = [(names[guesses[i]], names[y[i]]) for i in worst]
+        names = model.task.decode(np.arange(model.task.loss.size))
+        notes = [(str(names[guesses[i]]), str(names[y[i]])) for i in worst]
     else:
         errors = np.abs(outputs - y).mean(axis=1)
         measure, worst = "absolute error", _worst(errors, count)
         notes = [(f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}") for i in worst]
+    return worst, notes, errors, measure
+
+
+def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None = None) -> Figure:
+    """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
+    model = model_of(model)
+    data = model.examples(x, y)
+    x, (worst, notes, errors, measure) = data.x, worst_rows(model, data, count)
+    notes = [(plain(guess, 12), plain(true, 12)) for guess, true in notes]
     figure, ax = prepare(ax, "The worst mistakes" if len(worst) else "No mistakes")
     if not len(worst):
         ax.set_axis_off()

@@ -15,6 +15,7 @@ from jaxnet.model import model_of
 from jaxnet.model.scores import of_parts, of_scores
 from jaxnet.net import Table
 from jaxnet.plot.canvas import SIZE
+from jaxnet.plot.sentences import worst_sentences
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d232a; background: white;
@@ -30,6 +31,8 @@ th, td { padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #dfe3e8; whit
             grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }
 @media (max-width: 30rem) { table { font-size: 12px; } th, td { padding-right: .6rem; } }
 img { width: 100%; }
+li { margin-bottom: .6rem; overflow-wrap: anywhere; }
+li small { color: #59616b; }
 """
 LEADERS = ("candidate", "score", "share", "depth", "neurons", "activation", "drop_prob", "method")
 
@@ -52,6 +55,8 @@ def report(
         scores = whole.evaluate(data)
         note = f"On {data.count:,} rows. If the model was trained on them, these flatter it."
         parts += [_section("Scores", of_scores(scores, note), of_parts(scores, whole.classes))]
+        if data.texts is not None:
+            parts.append(worst_sentences(whole, data))
     pictures = "".join(map(_picture, _pictures(model, data, scores)))
     parts.append(f'<div class="pictures">{pictures}</div>')
     if columns := whole.inputs.summary():
@@ -89,7 +94,7 @@ def _pictures(given: Any, data: Dataset | None, scores: Scores) -> Iterator[Call
         yield partial(plot.confusion, model, data)
         if takes_arrays and model.inputs.shape == (2,):
             yield partial(plot.boundary, model, data, None)
-    if "rmse" in scores or scores.get("balanced_accuracy", 1) < 1:
+    if data and data.texts is None and ("rmse" in scores or scores.get("balanced_accuracy", 1) < 1):
         yield partial(plot.mistakes, model, data)
     if data and not takes_arrays:
         yield partial(plot.importances, model.importance(data, repeats=1))

@@ -124,11 +124,16 @@ class Encoding(Inputs):
         widths = np.array([column.widths for column in self.used])
         return np.concatenate([np.arange(len(widths)).repeat(group) for group in widths.T])
 
-    @property
+    @functools.cached_property
     def texts(self) -> dict[str, np.ndarray]:
         """For each column of text, the places of its inputs. The first say the most."""
         found = ((i, column) for i, column in enumerate(self.used) if column.kind == "text")
         return {column.name: np.flatnonzero(self.owners == i) for i, column in found}
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it has both text and other inputs."""
+        return 0 < len(self.texts) < len(self.used)
 
     def defs(self, frequency: float | None = None) -> list[Def]:
         """The first defs of a net for these inputs. With a `frequency`, ranks get waves."""
@@ -192,7 +197,8 @@ class Encoding(Inputs):
         if not task.classes:
             spelt = [numbers.Format(**c.spelling) for c in self.columns if c.name == self.target]
             y = target.as_values(y, table, spelling=spelt[0] if spelt else None)
-        return Labelled(self.encode(table), y, weights, table.index.to_numpy())
+        inputs, texts = self.encode(table), [reading.find(table, name) for name in self.texts]
+        return Labelled(inputs, y, weights, table.index.to_numpy(), table[texts] if texts else None)
 
     def origins(self) -> tuple[list[str], np.ndarray]:
         return [column.name for column in self.used], self.owners

@@ -74,7 +74,9 @@ def _words(texts: pd.Series) -> float:
     So does each character of a script without spaces.
     """
     starts = " " + texts.drop_duplicates().str[:200]
-    words, names = (cells.count(starts, rf"\s\pP?{start}") for start in (r"\pL", r"\p{Lu}[\p{Ll}.]"))
+    words, names = (
+        cells.count(starts, rf"\s\pP?{start}") for start in (r"\pL", r"\p{Lu}[\p{Ll}.]")
+    )
     return float(np.mean(words - names / 2 + cells.count(starts, f"[{cells.UNSPACED}]") / 2))
 
 

@@ -15,10 +15,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
-import scipy.linalg
-import scipy.sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from jaxnet.tables import cells
 
@@ -65,13 +61,13 @@ class Ngrams:
         return cls(names[kept].tolist(), (weights[:, None] * directions).astype(np.float16))
 
     def __call__(self, texts: pd.Series) -> np.ndarray:
-        """``(rows, size)``: the sum of each text's vectors, brought to length 1."""
+        """``(rows, size)``: the sum of each text's vectors."""
         counter, vectors = self._ready
         blocks = []
         for _, some in texts.groupby(texts.str.len().cumsum().to_numpy(int) // BLOCK_CHARACTERS):
             has_term, terms = _terms_in(some)
             has_term, has_ngram = _known(has_term, counter.transform(terms))
-            blocks.append(normalize(has_term @ (has_ngram @ vectors), copy=False))
+            blocks.append(has_term @ (has_ngram @ vectors))
         return np.concatenate(blocks)
 
     @functools.cached_property
@@ -80,6 +76,8 @@ class Ngrams:
 
 
 def _counter(analyzer: Any, vocabulary: list[str] | None = None) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
     return CountVectorizer(analyzer=analyzer, vocabulary=vocabulary, binary=True, dtype=np.float32)
 
 
@@ -117,10 +115,12 @@ def _known(has_term: Any, has_ngram: Any) -> tuple[Any, Any]:
 
 def _directions(left: Any, right: Any, size: int) -> np.ndarray:
     """The first right singular vectors of ``left @ right``, by subspace iteration."""
+    from scipy.linalg import qr
+
     shape = left.shape[0], min(size, left.shape[0], right.shape[1])
     places = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(ROUNDS):
-        basis = scipy.linalg.qr(right.T @ (left.T @ places), mode="economic")[0]
+        basis = qr(right.T @ (left.T @ places), mode="economic")[0]
         places = left @ (right @ basis)
     strengths, turn = np.linalg.eigh(places.T @ places)
     return np.asarray(basis @ turn[:, strengths > 1e-5 * strengths[-1]][:, ::-1])

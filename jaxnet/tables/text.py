@@ -1,5 +1,6 @@
 """A column of sentences or documents."""
 
+import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from jaxnet import pretrained
+from jaxnet.errors import DefError
 from jaxnet.model import Model
+from jaxnet.net import surgery
 from jaxnet.storage import Saved
 from jaxnet.tables import cells
 from jaxnet.tables.columns import Column
@@ -16,6 +20,8 @@ from jaxnet.tables.ngrams import Ngrams
 
 MOST_INPUTS, FEWEST_INPUTS = 512, 16
 """What a table's texts share for their n-grams, and the least that is asked for one."""
+
+USUAL = "sentence-transformers/all-MiniLM-L6-v2"
 
 LENGTH = 4.0
 """Of a text's vector of n-grams, and of its embedding."""
@@ -49,9 +55,10 @@ class Text(Column):
         codes, distinct = texts.fillna("").factorize()
         parts = [self.ngrams(pd.Series(distinct))]
         if self.encoder:
-            embeddings = self.encoder.features(distinct.tolist())
-            parts.append(embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(1e-9))
-        return [LENGTH * series[codes] for part in parts for series in part.T]
+            parts.append(self.encoder.features(distinct.tolist()))
+        for part in parts:
+            part *= LENGTH / np.linalg.norm(part, axis=1, keepdims=True).clip(1e-9)
+        return [series for part in parts for series in part[codes].T]
 
     def inputs(self, raw: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
         return [], raw, []
@@ -82,8 +89,14 @@ def size(rows: int, texts: int, is_alone: bool) -> int:
 
 
 def encoder_of(given: Any) -> Model:
-    return given
+    """The model that `given` names, or is."""
+    encoder = pretrained.load(given) if isinstance(given, str | os.PathLike) else given
+    if not (isinstance(encoder, Model) and isinstance(encoder.inputs, pretrained.Text)):
+        raise DefError(
+            f"encoder must be a published net for text, such as {USUAL!r}, got {given!r}."
+        )
+    return encoder
 
 
 def _width(encoder: Model | None) -> int:
-    return 0 if encoder is None else encoder.features(["a"]).shape[1]
+    return 0 if encoder is None else surgery.up_to(encoder.net, None).out_shape[-1]

@@ -1,4 +1,4 @@
-"""A table's numeric preprocessing in ONNX. Turning text into numbers is left to the caller."""
+"""A table's numeric preprocessing in ONNX. Parsing cells is left to the caller."""
 
 from typing import Any
 
@@ -18,11 +18,13 @@ def table_inputs(model: Any, table: Any) -> np.ndarray:
     encoding = model_of(model).inputs
     if not isinstance(encoding, Encoding):
         raise DefError("this model takes arrays, which go to its ONNX graph as they are.")
+    _refuse_text(encoding)
     return np.stack([a for own in encoding.raw(encoding.read(table)) for a in own], 1, dtype=float)
 
 
 def describe(encoding: Encoding) -> list[dict[str, Any]]:
     """What each of `table_inputs` holds."""
+    _refuse_text(encoding)
     inputs: list[dict[str, Any]] = []
     for column in encoding.used:
         if column.kind == "category":
@@ -54,6 +56,14 @@ def encode(encoding: Encoding, x: Value) -> Value:
         elif column.levels:
             codes += values
     return g.concat(ranks + numbers + codes).astype(np.float32)
+
+
+def _refuse_text(encoding: Encoding) -> None:
+    for name in encoding.texts:
+        raise DefError(
+            f"column {name!r} is text, and ONNX has no operators that split it as this model does. "
+            "Predict with jaxnet, or train with the kind 'ignored' for that column."
+        )
 
 
 def _rank(scale: Scale, x: Value) -> Value:
