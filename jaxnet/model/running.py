@@ -1,5 +1,6 @@
 """Runs a model over any number of rows, a block at a time: to predict, and to score."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,6 +29,10 @@ Block = Callable[[Any], np.ndarray]
 
 def run(method: Compiled, net: Net, inputs: Inputs, params: Params, state: State, x: Any) -> Any:
     """What `method` makes of checked examples, in calls of a few sizes."""
+    if isinstance(x, Padded) and len(net.out_shape) == 1 and net.takes_any_length:
+        return _by_length(
+            functools.partial(method, net, inputs.scaling, params, state), net, inputs, x
+        )
     if len(x) > (size := min(bucket(len(x)), net.block_rows)):
         parts = [run(method, net, inputs, params, state, x[rows]) for rows in slices(len(x), size)]
         return np.concatenate(parts)
@@ -35,6 +40,18 @@ def run(method: Compiled, net: Net, inputs: Inputs, params: Params, state: State
     if len(x) == 1 and not isinstance(inputs, Sequences):
         return cpu.on_one_row(method, *fixed, inputs.cast(some))
     return trimmed(net, on_padded(lambda rows: method(*fixed, inputs.cast(rows)), size, some), x)
+
+
+def _by_length(call: Callable[[Any], Any], net: Net, inputs: Inputs, x: Padded) -> Any:
+    """Sequences of like lengths share a call, and the shorter they are, the more of them."""
+    order, parts = np.argsort(-x.lengths), []
+    left = order
+    while len(left):
+        steps = inputs.apply(x[left[:1]]).shape[1]
+        size = min(bucket(len(x)), net.block_rows * (net.in_shape[0] // steps))
+        rows, left = left[:size], left[size:]
+        parts.append(on_padded(lambda some: call(inputs.cast(some)), size, inputs.crop(x[rows])))
+    return np.concatenate(parts)[np.argsort(order)]
 
 
 def trimmed(net: Net, outputs: Any, x: Any) -> Any:
