@@ -3,6 +3,7 @@ from . import images as images
 from . import layers as layers
 from . import optim as optim
 from . import plot as plot
+from . import pretrained as pretrained
 from . import tables as tables
 from . import train as train
 from .data.augment import Augment as Augment

@@ -20,6 +20,7 @@ KINDS = {
     "numbers": "jaxnet.data:Numbers",
     "sequences": "jaxnet.data:Sequences",
     "table": "jaxnet.tables:Encoding",
+    "text": "jaxnet.pretrained:Text",
 }
 """The class for each kind of inputs in a file. It is imported only if it is needed."""
 
