@@ -112,7 +112,9 @@ class Host:
                 waves["mix"][:] = params[self.slots[0]]["w"][first : first + count] = 0
         for name, places in self.examples.encoding.texts.items():
             unused = places if name in idle else places[round(candidate.text * len(places)) :]
-            params["columns1"]["scale"][unused] = params[self.slots[0]]["w"][unused] = 0
+            w = params[self.slots[0]]["w"]
+            params["columns1"]["scale"][unused] = w[unused] = 0
+            w *= (len(w) / max(1, len(w) - len(unused))) ** 0.5
         width = candidate.neurons
         for name in self.slots:
             params[name]["w"][:, width:] = 0

@@ -22,6 +22,7 @@ from jaxnet.magic import folds as folding
 from jaxnet.magic import selection
 from jaxnet.magic.host import Host
 from jaxnet.magic.judge import CLASS_METRICS, VALUE_METRICS
+from jaxnet.magic.screen import screened
 from jaxnet.magic.search import Search
 from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
@@ -117,9 +118,10 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         classes, rows = examples.task.classes, examples.data.count
         what, metrics = ("classes", CLASS_METRICS) if classes else ("values", VALUE_METRICS)
         check_choice(f"metric for {what}", self.metric or metrics[0], metrics)
+        folds, self.split_ = folding.split(examples, self.folds, self.seed)
+        examples = screened(examples, folds)
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
         space = Space.of({**(self.space or {}), **epochs}, rows, examples.encoding)
-        folds, self.split_ = folding.split(examples, self.folds, self.seed)
         if is_wanted(self.progress):
             job = f"{len(classes)} classes" if classes else "Regression"
             plan = f"{job} on {rows:,} rows: {self.split_}."

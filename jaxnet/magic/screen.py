@@ -1,13 +1,34 @@
 """Which texts say nothing that a table's other columns do not. A net would only memorize them."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.linear_model import Ridge
 
+from jaxnet.errors import warn
+from jaxnet.magic.folds import Fold
+from jaxnet.tables.columns import Column
 from jaxnet.tables.examples import Examples
 
 TESTED_ROWS, TESTED_CLASSES, SHUFFLES = 8000, 32, 32
 SIGNIFICANT = 3.0
 """In standard deviations of what shuffled rows give."""
+IDLE = "its text seems to add nothing to the other columns"
+
+
+def screened(examples: Examples, folds: list[Fold]) -> Examples:
+    """Without the texts that every fold would go without. That only saves their cost."""
+    encoding, data = examples.encoding, examples.data
+    idle = list(encoding.texts)
+    for fold in folds:
+        found = idle_texts(examples, fold.train)
+        if not (idle := [name for name in idle if name in found]):
+            return examples
+    for name in idle:
+        warn(f"Column {name!r} is ignored: {IDLE}.")
+    x = np.delete(data.x, np.concatenate([encoding.texts[name] for name in idle]), axis=1)
+    encoding = encoding.with_columns([Column(name, "ignored", IDLE) for name in idle])
+    return replace(examples, encoding=encoding, data=replace(data, x=x))
 
 
 def idle_texts(examples: Examples, rows: np.ndarray) -> list[str]:

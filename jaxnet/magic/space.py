@@ -106,6 +106,8 @@ class Space:
         }
         if encoding.is_mixed:
             ranges["text"] = (0.0, 1.0)
+        elif encoding.texts:  # More layers only overfit text alone.
+            ranges["depth"] = (1, 1)
         for name, value in given.items():
             check_choice("search space key", name, [f.name for f in dataclasses.fields(cls)])
             ranges[name] = _checked(name, value)

@@ -19,10 +19,10 @@ from jaxnet.model import Model
 from jaxnet.net.defs import Def
 from jaxnet.net.summary import Table
 from jaxnet.storage import Saved
-from jaxnet.tables import numbers, reading, rows, target, text
+from jaxnet.tables import numbers, reading, rows, target
 from jaxnet.tables.columns import Column, Scale
 from jaxnet.tables.kinds import KINDS, SHORT, guess, has_id_name, is_serial
-from jaxnet.tables.text import Text
+from jaxnet.tables.text import Text, encoder_of
 
 ROW_COUNT = "counts the rows"
 NO_LOSS = ("as asked", "all missing", "constant", "an id", ROW_COUNT)
@@ -100,11 +100,16 @@ class Encoding(Inputs):
             if encoder is not None:
                 raise DataError(f"the encoder needs a column of the kind 'text'.\n{self.summary()}")
             return self
-        encoder = None if encoder is None else text.encoder_of(encoder)
-        size = text.size(len(table), len(names), is_alone=not self.used)
-        texts = {name: Text.measured(table[name], size, encoder) for name in names}
-        columns = [texts.get(column.name, column) for column in self.columns]
-        return dataclasses.replace(self, columns=columns, encoder=encoder)
+        encoder = None if encoder is None else encoder_of(encoder)
+        texts = [Text.measured(table[name], len(names), encoder) for name in names]
+        return dataclasses.replace(self, encoder=encoder).with_columns(texts)
+
+    def with_columns(self, changed: list[Column]) -> Self:
+        """With these in place of the columns of their names."""
+        named = {column.name: column for column in changed}
+        columns = [named.get(column.name, column) for column in self.columns]
+        has_text = any(column.kind == "text" for column in columns)
+        return type(self)(columns, self.target, self.encoder if has_text else None)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -35,11 +35,12 @@ class Text(Column):
     encoder: Model | None
 
     @classmethod
-    def measured(cls, values: pd.Series, size: int, encoder: Model | None) -> Column:
-        """With at most `size` inputs from its n-grams; or ignored, if it has none."""
+    def measured(cls, values: pd.Series, count: int, encoder: Model | None) -> Column:
+        """One of a table's `count` texts. It is ignored if it has no n-grams."""
         name, texts = str(values.name), cells.text(values)
         if texts.nunique(dropna=False) == 1:
             return Column(name, "ignored", "constant")
+        size = max(FEWEST_INPUTS, min(MOST_INPUTS, len(texts) // 2) // count)
         ngrams = Ngrams.of(texts.fillna(""), size)
         if not ngrams.vocabulary:
             return Column(name, "ignored", "too few of its texts have anything in common")
@@ -81,11 +82,6 @@ class Text(Column):
     ) -> Self:
         own = {name: saved[name] for name in ("name", "kind", "note", "gaps")}
         return cls(**own, ngrams=Ngrams(saved["vocabulary"], arrays["vectors"]), encoder=encoder)
-
-
-def size(rows: int, texts: int, is_alone: bool) -> int:
-    """How many inputs each of a table's `texts` gets from its n-grams."""
-    return max(FEWEST_INPUTS, min(MOST_INPUTS, rows // (2 if is_alone else 8)) // texts)
 
 
 def encoder_of(given: Any) -> Model:
