@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
-from jaxnet.data.images import Images
+from jaxnet.data.images import Images, LazyPictures
 from jaxnet.data.sparse import SparseRows
 from jaxnet.errors import DataError
 from jaxnet.layers import Shape, volume
@@ -19,6 +19,8 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
         return given
     if isinstance(given, Images):
         return given.x
+    if isinstance(given, LazyPictures):
+        return cast(np.ndarray, given)
     if hasattr(given, "toarray"):
         return cast(np.ndarray, SparseRows(given)) if name == "x" else np.asarray(given.toarray())
     if isinstance(given, str | os.PathLike):
@@ -55,6 +57,8 @@ def as_examples(given: Any, shape: Shape) -> np.ndarray:
         hint = " For one example, pass x[None]."
     elif x.shape[1:] == (depth, sy, sx):
         hint = " Channels go last: pass x.transpose(0, 2, 3, 1)."
+    elif x.ndim == 4 and len(shape) == 3:
+        hint = " For picture files, use images.load(paths, like=model)."
     elif len(shape) == 1 and math.prod(x.shape[1:]) == depth:
         hint = " The net takes flat rows: pass x.reshape(len(x), -1)."
     raise DataError(f"x must have shape {_batch_of(shape)}, got {x.shape}.{hint}")
