@@ -67,7 +67,9 @@ def command() -> None:
     "--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0."
 )
 @click.option(
-    "--task", type=click.Choice(["classification", "regression"]), help="Found unless given."
+    "--task",
+    type=click.Choice(["classification", "regression", "multilabel"]),
+    help="Found unless given. multilabel is for pictures.",
 )
 @click.option(
     "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
@@ -76,7 +78,9 @@ def command() -> None:
     "--kind", multiple=True, nargs=2, metavar="COLUMN KIND", help="Such as: zip category."
 )
 @click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
-@click.option("--time-limit", type=float, metavar="SECONDS", help="For the search.  [default: 60]")
+@click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="For a search (60), or for photos (90)."
+)
 @click.option(
     "--candidates", type=int, help="Try this many nets, and get the same model each time."
 )
@@ -95,6 +99,11 @@ def command() -> None:
 @click.option(
     "--checkpoint", type=click.Path(), help="Save the run here as it goes, and resume from it."
 )
+@click.option(
+    "--backbone",
+    metavar="NET",
+    help="Start from a published net, a folder of one, a saved model, or none.",
+)
 @click.option("--size", type=int, help="Scale pictures to this many pixels square.")
 @click.option("--flip", is_flag=True, help="Also train on pictures mirrored from left to right.")
 @click.option("--seed", type=int)
@@ -104,7 +113,7 @@ def train() -> None:
     """Train a model on a table or on images.
 
     On a table, it searches for the best nets unless given --net. Images are a folder with a
-    subfolder for each class, or an npz or IDX file.
+    subfolder for each class, or an npz or IDX file. Photos start from a published net.
     """
 
 

@@ -73,7 +73,7 @@ def _labelled_images(model: Model, path: str, name: str | None) -> tuple[np.ndar
     found = load_images(model, [path], name)
     if found.y is None:
         raise DataError(f"some images in {path} have no label. Give each class a subfolder.")
-    if model.classes or not found.paths:
+    if model.classes or not found.paths or found.y.ndim > 1:
         return found.x, found.y
     if not np.char.isdigit(found.y.astype(str)).all():
         raise DataError("the model has no class names, so name the subfolders 0, 1, 2 and so on.")

@@ -65,7 +65,9 @@ def _results(model: Any, x: Any, proba: bool) -> list[pd.DataFrame]:
     outputs = model.outputs(x)
     chosen = model.decide(outputs).reshape(len(outputs), -1)
     size = chosen.shape[1]
-    names = ["prediction"] if size == 1 else [f"prediction_{i}" for i in range(size)]
+    names = (
+        ["prediction"] if size == 1 else [f"prediction_{i}" for i in model.classes or range(size)]
+    )
     results = [pd.DataFrame(_short(chosen), columns=names)]
     classes = [f"p_{name}" for name in model.classes or range(outputs.shape[1])]
     return [*results, pd.DataFrame(_short(outputs), columns=classes)] if proba else results

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import click
+import numpy as np
 
 from jaxnet import images, storage, tables
 from jaxnet.cli import inputs
@@ -17,6 +18,7 @@ Options = dict[str, Any]
 
 TABLE = ("target", "task", "ignore", "kind", *inputs.TABLE_OPTIONS)
 SEARCH = ("time_limit", "candidates", "metric", "folds", "epochs", "seed")
+IMAGES = ("size", "flip", "target", "task", "backbone", "time_limit")
 FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpoint", "seed")
 
 
@@ -24,7 +26,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     given = {k: v for k, v in options.items() if v not in (None, ()) and (k != "flip" or v)}
     job: Callable[[str, Any, Options, Options], Any]
     if inputs.holds_images(data):
-        job, what, allowed = _on_images, "images", [*FIT, "size", "flip", "target"]
+        job, what, allowed = _on_images, "images", [*FIT, *IMAGES]
     elif net:
         job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
     else:
@@ -87,14 +89,22 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
 
 
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
-    found = images.load(data, given.get("size"), target=given.get("target"))
-    say(f"{str(found).strip('<>')}: {', '.join(map(str, found.classes[:20]))}.")
-    options: Options = {"validation": 0.1, "flip": "flip" in given} | _pick(given, *FIT)
+    started = time.perf_counter()
+    found = images.load(data, given.get("size"), **_pick(given, "target", "task"))
+    names = ", ".join(map(str, found.classes[:20]))
+    described = str(found).strip("<>")
+    say(f"{described}: {names}." if names else f"{described}.")
+    options: Options = {"validation": 0.1} | _pick(given, *FIT, "flip", "backbone", "time_limit")
+    if options.get("time_limit", 0) > 0:  # Reading the files counts too.
+        options["time_limit"] = max(1, round(options["time_limit"] - time.perf_counter() + started))
     model, history = images.fit(found, defs, **common, **options)
-    _print_figures(history)
+    _print_figures(history, np.argmin(history["val_loss"]) if "val_loss" in history else -1)
     return model
 
 
-def _print_figures(history: dict[str, list[float]]) -> None:
-    figures = ", ".join(f"{name} {values[-1]:.4g}" for name, values in history.items())
-    click.echo(f"After {len(history['loss'])} epochs: {figures}.")
+def _print_figures(history: dict[str, list[float]], epoch: Any = -1) -> None:
+    """Those of the `epoch` whose weights the model has."""
+    figures = ", ".join(f"{name} {values[epoch]:.4g}" for name, values in history.items())
+    count = len(history["loss"])
+    kept = "" if epoch in (-1, count - 1) else f", of which number {epoch + 1} was best"
+    click.echo(f"After {count} epochs{kept}: {figures}." if count > 1 else f"Trained: {figures}.")

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxnet.data.labels import key
 from jaxnet.errors import DataError, warn
@@ -21,10 +21,17 @@ PARTS = {
 FILLER = r"(?:data|dataset|set|split|images?|imgs?|seg|single|\d+)"
 
 Labelled = dict[Path, Any]
-"""Each file, with its label or None."""
+"""Each file, with its label or None. Several labels are a frozenset, and a number is an array."""
 
 
-def files(path: Path, part: str, column: str | None, classes: Collection[Any]) -> Labelled:
+class Column(NamedTuple):
+    """What the user said of the labels in a table: their column's name, and their task."""
+
+    name: str | None
+    task: str
+
+
+def files(path: Path, part: str, column: Column, classes: Collection[Any]) -> Labelled:
     """`path` is a picture, a folder, or a table of labels beside its pictures."""
     with file_errors("read", path):
         if not path.is_dir():
@@ -101,7 +108,7 @@ def _from_folders(folders: dict[Path, tuple[str, ...]], classes: set[str]) -> La
 
 
 def _from_tables(
-    paths: list[Path], pictures: list[Path], part: str, column: str | None, must: bool
+    paths: list[Path], pictures: list[Path], part: str, column: Column, must: bool
 ) -> Labelled:
     """From the table that labels the most pictures. Unless it `must`, only by a label's name."""
     if not paths:
@@ -113,7 +120,7 @@ def _from_tables(
 
     chosen = _choose(named, part) if (named := set(map(names_part, paths)) - {None}) else None
     own = [path for path in paths if names_part(path) == chosen and "submission" not in path.name]
-    tables = [label_tables.read(path, pictures, column, must) for path in own]
+    tables = [label_tables.read(path, pictures, *column, must) for path in own]
     if (found := max(tables, key=len, default=None)) is None or found.empty:
         return {}
     if unlisted := sorted(set(pictures) - set(found["file"])):

@@ -1,23 +1,42 @@
-"""A convnet and a way to train it that suit most small image sets."""
+"""A way to train that suits most sets of images: from a backbone, or a convnet from scratch."""
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxnet import train
-from jaxnet.data import Images
+from jaxnet.data import Images, Label
 from jaxnet.data.augment import Augment
-from jaxnet.errors import DataError, check_int
+from jaxnet.data.labels import as_classes
+from jaxnet.errors import (
+    DataError,
+    DefError,
+    FileError,
+    check_choice,
+    check_int,
+    check_positive,
+    warn,
+)
+from jaxnet.images import backbones
+from jaxnet.images.transfer import EPOCHS, Transfer
 from jaxnet.layers import Shape, volume
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.net.defs import Def, completed
+from jaxnet.train.checkpoint import Checkpoint
+from jaxnet.train.options import RANGES
 
 BATCH_SIZE = 32
 EXAMPLES = 100_000
 """By default a net sees about this many, in 3 to 60 epochs."""
+ENDLESS = 10**6
+"""A patience that stops no run, but makes it return its best epoch."""
+FOR_THE_HEAD = ("validation", "class_weight", "sample_weight", "seed", "progress")
+HOW = "It goes in backbone= or --backbone, where none turns this warning off."
 
 
 def convnet(shape: Shape) -> list[Def]:
@@ -36,31 +55,102 @@ def fit(
     images: Images,
     defs: Sequence[Mapping[str, Any]] | None = None,
     *,
+    backbone: Any = "auto",
+    time_limit: float | None = None,
     flip: bool = False,
     **options: Any,
 ) -> tuple[Model, train.History]:
-    """`jaxnet.fit` with `convnet` or your `defs`, small shifts, and a rate that rises and falls.
+    """Trains a head on a published net for photos, and a small convnet for other pictures.
 
-    The input and the loss may be left out of `defs`. A smaller input than the images takes random
-    crops of them. `flip` suits photos, but not writing. `options` override any of this.
+    Args:
+        images: What `load` gave.
+        defs: A net to train from scratch. The input and the loss may be left out. A smaller input
+            than the images takes random crops of them.
+        backbone: A published net's name or folder, a model or its file, or None to train from
+            scratch. "auto" picks one for photos, by their number and the `time_limit`.
+        time_limit: The seconds to plan for with a backbone. Any to spare go to fine-tuning.
+        flip: Whether training mirrors pictures, which suits photos but not writing.
+        **options: Those of `jaxnet.fit`. With a backbone, any that is about the training loop,
+            such as `epochs`, asks for fine-tuning; ``epochs=0`` rules it out.
     """
+    loss = _loss(images, options)
+    if time_limit is not None:
+        check_positive("time_limit", time_limit)
+    is_auto = isinstance(backbone, str) and backbone == "auto"
+    if backbone in (None, "none") or (is_auto and (defs or not backbones.are_photos(images))):
+        if time_limit is not None:
+            warn("the time limit is for a backbone. From scratch, the epochs set the time.")
+        return _from_scratch(images, defs, loss, flip, options)
+    if defs is not None:
+        raise DefError("give defs or a backbone, not both. For another head, use with_head.")
+
+    job = Transfer(**{name: options[name] for name in FOR_THE_HEAD if name in options})
+    tuning = _tuning(options)
+    if is_auto:
+        rung, why = backbones.chosen(images, tuning.get("epochs", 0), time_limit)
+        job.say(f"These are photos, so starting from {rung.name} at {rung.side} pixels: {why}.")
+        try:
+            base = backbones.opened(rung.name, rung.side)
+        except FileError as error:
+            warn(f"training from scratch, which is far less accurate on photos: {error} {HOW}")
+            return _from_scratch(images, defs, loss, flip, options)
+    else:
+        base = backbones.opened(backbone, backbones.given_side(images))
+    new = _named(base.with_head([loss]), options.get("classes", images.classes))
+    model = job.run(new, images, time_limit, tuning | {"flip": flip})
+    return model, model.history
+
+
+def _loss(images: Images, options: dict[str, Any]) -> Def:
     if images.y is None:
         raise DataError("some images have no label. Put each in a subfolder named for its class.")
-    (rows, sy, sx, depth), classes = images.x.shape, images.classes
-    if len(classes) < 2:
+    if images.has_values:
+        return {"type": "regression", "num_neurons": images.y.shape[1]}
+    if (held := getattr(options.get("validation"), "tags", images.tags)) != images.tags:
+        raise DataError(f"the labels are {images.tags}, but those for validation are {held}.")
+    if len(classes := images.classes) < 2 and not images.tags:
         raise DataError(
             f"all images are of the class {classes[0]!r}, so there is nothing to learn."
         )
+    return {"type": "multilabel" if images.tags else "softmax", "num_classes": len(classes)}
+
+
+def _named(model: Model, classes: Sequence[Label]) -> Model:
+    if classes:
+        model.task = replace(model.task, classes=as_classes(classes, model.task.loss.size))
+    return model
+
+
+def _tuning(options: dict[str, Any]) -> dict[str, Any]:
+    """The options for fine-tuning, checked before the features take their time."""
+    tuning = {
+        k: v for k, v in options.items() if k not in (*FOR_THE_HEAD, "classes", "standardize")
+    }
+    for name in tuning:
+        check_choice("option", name, [*RANGES, *inspect.signature(train.fit).parameters])
+    if tuning:
+        check_int("epochs", tuning.setdefault("epochs", EPOCHS), 0)
+        check_int("batch_size", tuning.get("batch_size", 1))
+    return tuning
+
+
+def _from_scratch(
+    images: Images, defs: Any, loss: Def, flip: bool, options: dict[str, Any]
+) -> tuple[Model, train.History]:
+    """With small shifts, and a rate that rises and falls."""
+    rows, sy, sx, depth = images.x.shape
     first = [{"type": "input", "out_sy": sy, "out_sx": sx, "out_depth": depth}]
-    loss = {"type": "softmax", "num_classes": len(classes)}
     net = Net(completed(convnet((sy, sx)) if defs is None else defs, first, loss))
     usual: dict[str, Any] = {
         "epochs": int(np.clip(EXAMPLES // rows, 3, 60)),
         "batch_size": BATCH_SIZE,
     }
+    classes = images.classes if loss["type"] == "softmax" else None
     options = {**usual, "standardize": True, "classes": classes, **options}
     for name in usual:
         check_int(name, options[name])
+    if options.get("validation") and not _resumes_format_1(options.get("checkpoint")):
+        options.setdefault("patience", ENDLESS)
     crop = None if net.in_shape[:2] == (sy, sx) else volume(net.in_shape)[:2]
     options.setdefault("augment", Augment(crop, flip, shift=0 if crop else min(sy, sx) // 14))
     if options.get("method", "adam") == "adam":
@@ -68,4 +158,10 @@ def fit(
         import optax
 
         options.setdefault("learning_rate", optax.cosine_onecycle_schedule(steps, 0.004, 0.15))
-    return train.fit(net, images.x, images.y, **options)
+    model, history = train.fit(net, images.x, images.y, **options)
+    return _named(model, images.tags), history
+
+
+def _resumes_format_1(path: Any) -> bool:
+    """Such a run kept no best epoch."""
+    return path is not None and Checkpoint(path, True).is_format_1
