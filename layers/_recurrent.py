@@ -21,8 +21,8 @@ from jaxnet.layers._base import (
 )
 from jaxnet.layers._dense import Dense
 
-State = tuple[Array, ...]
-"""The output comes first."""
+Results = tuple[Array, ...]
+"""A step's output, any other state that the next step takes, and then its gates."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,20 @@ class Recurrence(Layer):
         """The starting biases."""
         raise NotImplementedError
 
-    def step(self, params: Arrays, state: State, x: Array) -> State:
+    def step(self, params: Arrays, state: Results, x: Array) -> Results:
         raise NotImplementedError
 
-    def apply(self, params: Arrays, x: Array) -> Array:
-        def one(state: State, x: Array) -> tuple[State, Array]:
-            state = self.step(params, state, x)
-            return state, state[0]
+    def results(self, params: Arrays, x: Array) -> list[Array]:
+        def one(state: Results, x: Array) -> tuple[Results, Results]:
+            results = self.step(params, state, x)
+            return results[: self.states], results
 
         zeros = jnp.zeros((len(x), len(params["u"])), jnp.result_type(x, params["u"]))
-        return lax.scan(one, (zeros,) * self.states, x.swapaxes(0, 1))[1].swapaxes(0, 1)
+        _, results = lax.scan(one, (zeros,) * self.states, x.swapaxes(0, 1))
+        return [array.swapaxes(0, 1) for array in results]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.results(params, x)[0]
 
 
 class GruSteps(Recurrence):
@@ -55,12 +59,14 @@ class GruSteps(Recurrence):
     def start(self, size: int) -> Arrays:
         return {"b": jnp.zeros(3 * size), "c": jnp.zeros(size)}
 
-    def step(self, params: Arrays, state: State, x: Array) -> State:
+    def step(self, params: Arrays, state: Results, x: Array) -> Results:
         (h,) = state
         x_reset, x_keep, x_new = jnp.split(x, 3, axis=1)
         h_reset, h_keep, h_new = jnp.split(h @ params["u"], 3, axis=1)
-        new = jnp.tanh(x_new + sigmoid(x_reset + h_reset) * (h_new + params["c"]))
-        return (new + sigmoid(x_keep + h_keep) * (h - new),)
+        reset, keep = sigmoid(x_reset + h_reset), sigmoid(x_keep + h_keep)
+        recalled = h_new + params["c"]
+        new = jnp.tanh(x_new + reset * recalled)
+        return new + keep * (h - new), reset, keep, new, recalled
 
 
 class LstmSteps(Recurrence):
@@ -70,11 +76,12 @@ class LstmSteps(Recurrence):
         """The forget gate starts open, so that early steps have a gradient."""
         return {"b": jnp.zeros(4 * size).at[size : 2 * size].set(1)}
 
-    def step(self, params: Arrays, state: State, x: Array) -> State:
+    def step(self, params: Arrays, state: Results, x: Array) -> Results:
         h, cell = state
         enter, keep, new, leave = jnp.split(x + h @ params["u"], 4, axis=1)
-        cell = sigmoid(keep) * cell + sigmoid(enter) * jnp.tanh(new)
-        return sigmoid(leave) * jnp.tanh(cell), cell
+        enter, keep, new, leave = sigmoid(enter), sigmoid(keep), jnp.tanh(new), sigmoid(leave)
+        cell = keep * cell + enter * new
+        return leave * jnp.tanh(cell), cell, enter, keep, new, leave
 
 
 @dataclass(frozen=True)

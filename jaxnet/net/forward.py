@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxnet.backend import cpu
 from jaxnet.layers import Arrays, Context, Layer, Loss, Padded, applied, filled, unpadded
+from jaxnet.net.folding import folded
 from jaxnet.net.graph import Node, lengths_of
 
 __all__ = ["Training", "plain_logits", "run"]
@@ -83,4 +84,5 @@ def logits(
     nodes: tuple[Node, ...], params: Params, state: State, x: Batch, training: Training | None
 ) -> tuple[Array, State]:
     """`plain_logits`, with the CPU's kernels where they apply."""
-    return plain_logits(cpu.fastest(nodes, params, x), params, state, x, training)
+    fewer, params = (nodes, params) if training else folded(nodes, params, state, len(x))
+    return plain_logits(cpu.fastest(fewer, params, x), params, state, x, training)

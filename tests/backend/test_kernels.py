@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from jaxnet import layers
-from jaxnet.backend.cpu import calling, operations
+from jaxnet.backend.cpu import calling, operations, sequence_operations
 from jaxnet.backend.cpu.codegen import machine
 from jaxnet.backend.cpu.kernels import convolution, sparse
 from jaxnet.backend.cpu.kernels.winograd import Winograd
@@ -180,6 +180,47 @@ def test_batchnorm_with_padding_rows(rows, positions, depth, padding, relu, lane
     inputs["rest"] = np.array(not counts.any(), np.float32)
     operation = operations.Normalization(layers.BatchNorm(), relu)
     assert_equals_plain(operation, inputs, lanes, ("x", "scale", "b"))
+
+
+STEPS = st.sampled_from([layers.GruSteps(), layers.LstmSteps()])
+SOME = st.integers(1, 20) | st.sampled_from([32, 70])
+
+
+@given(STEPS, SOME, st.integers(1, 9), SOME, LANES, VARIED)
+def test_recurrences(steps, rows, length, size, lanes, varied):
+    shapes = {"x": (rows, length, steps.gates * size), "u": (size, steps.gates * size)}
+    inputs = draws(**shapes, **{"c": (size,)} if steps.gates == 3 else {})
+    inputs["u"] /= np.float32(size**0.5)
+    varied = ("u",) if varied == ("w",) else varied
+    assert_equals_plain(sequence_operations.Recurring(steps), inputs, lanes, varied)
+
+
+@given(st.integers(1, 3), SOME, st.integers(1, 3), SOME, FLAGS, LANES)
+def test_attention(rows, length, heads, width, causal, lanes):
+    inputs = draws(x=(rows, length, 3 * heads * width))
+    inputs["lengths"] = np.float32([length, 1, 1 + length // 2][:rows])
+    operation = sequence_operations.Attending(layers.Attend(heads, causal))
+    assert_equals_plain(operation, inputs, lanes, ("x",))
+
+
+@given(EXTENTS, EXTENTS.filter(lambda depth: depth > 3), LANES, VARIED)
+def test_layernorm(rows, depth, lanes, varied):
+    inputs = draws(x=(rows, depth), scale=(depth,), b=(depth,))
+    varied = ("scale",) if varied == ("w",) else varied
+    assert_equals_plain(
+        sequence_operations.Standardizing(layers.LayerNorm()), inputs, lanes, varied
+    )
+
+
+@pytest.mark.parametrize("lanes", WIDTHS)
+def test_gelu_and_the_gates_keep_their_digits_from_tiny_to_huge(lanes):
+    x = np.float32([*np.linspace(-12, 12, 9001), 1e-30, -200, np.nan])[None]
+    assert_equals_plain(sequence_operations.Gating(layers.Gelu()), {"x": x}, lanes, tolerance=5e-7)
+    x = np.float32([1e-6, -1e-3, 0.09, 0.11, 3, -20, 1e4, -1e30, np.nan]).repeat(4).reshape(9, 1, 4)
+    inputs = {"x": x, "u": np.ones((1, 4), np.float32)}
+    forward = forms(sequence_operations.Recurring(layers.LstmSteps()), inputs)[0]
+    ours, plain = guarded.run(forward, [*inputs.values()], lanes), forward.plain(*inputs.values())
+    np.testing.assert_allclose(ours[1], plain[1], 3e-6, 1e-30)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from jaxnet.backend.cpu.primitive import Operation, Types, Views
 from jaxnet.layers import Arrays, Slide, Slides, as_images, volume
 
 
-def _floats(*shape: int) -> ShapeDtypeStruct:
+def floats(*shape: int) -> ShapeDtypeStruct:
     return ShapeDtypeStruct(shape, np.float32)
 
 
@@ -39,7 +39,7 @@ class Pooling(Operation):
     def types(self, inputs: Types) -> Types:
         batch, *image = inputs["x"].shape
         shape = batch, *volume(self.pool.out_shape(tuple(image)))
-        return {"y": _floats(*shape), "winners": ShapeDtypeStruct(shape, np.int32)}
+        return {"y": floats(*shape), "winners": ShapeDtypeStruct(shape, np.int32)}
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         x, y, winners = inputs["x"], outputs["y"], outputs.get("winners")
@@ -66,7 +66,7 @@ class Grouping(Operation):
 
     def types(self, inputs: Types) -> Types:
         count = inputs["x"].shape[0]
-        return {"y": _floats(count), "winners": ShapeDtypeStruct((count,), np.int32)}
+        return {"y": floats(count), "winners": ShapeDtypeStruct((count,), np.int32)}
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         for slides, part in self._parts(k, inputs | outputs):
@@ -99,7 +99,7 @@ class Convolution(Operation):
 
     def types(self, inputs: Types) -> Types:
         batch, *image = inputs["x"].shape
-        y = _floats(batch, *volume(self.conv.out_shape(tuple(image))))
+        y = floats(batch, *volume(self.conv.out_shape(tuple(image))))
         return Pooling(self.pool).types({"x": y}) if self.pool else {"y": y}
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
@@ -143,7 +143,7 @@ class Product(Operation):
         return _ended({"y": layers.Dense.apply(self.dense, inputs, inputs["x"])}, self.relu)
 
     def types(self, inputs: Types) -> Types:
-        return {"y": _floats(inputs["x"].shape[0], self.dense.num_neurons)}
+        return {"y": floats(inputs["x"].shape[0], self.dense.num_neurons)}
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         dense.product(k, inputs["x"], inputs["w"], outputs["y"], Ending(inputs.get("b"), self.relu))

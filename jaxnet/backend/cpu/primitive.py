@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 Views = dict[str, "View"]
 Types = dict[str, ShapeDtypeStruct]
 
+FOR_GRADIENTS = ("winners", "kept")
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -36,7 +38,7 @@ class Operation:
         raise NotImplementedError
 
     def forward(self, k: "Kernel", inputs: Views, outputs: Views) -> None:
-        """Writes the `outputs`, which lack "winners" if no gradient will need them."""
+        """Writes the `outputs`, which lack those `FOR_GRADIENTS` unless one will follow."""
         raise NotImplementedError
 
     def backward(self, k: "Kernel", saved: Views, dy: "View", grads: Views) -> None:
@@ -45,7 +47,9 @@ class Operation:
 
     def __call__(self, **inputs: Array) -> Arrays:
         given = {name: ShapeDtypeStruct(a.shape, a.dtype) for name, a in inputs.items()}
-        outputs = {name: kind for name, kind in self.types(given).items() if name != "winners"}
+        outputs = {
+            name: kind for name, kind in self.types(given).items() if name not in FOR_GRADIENTS
+        }
         results = Forward.of(self, given, outputs)(*inputs.values())
         return dict(zip(outputs, results, strict=True))
 

@@ -1,27 +1,35 @@
 """The one pass that swaps layers for blocks that run as kernels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnet.backend.cpu.operations import Convolution, Grouping, Normalization, Pooling, Product
+from jaxnet.backend.cpu.primitive import Operation
+from jaxnet.backend.cpu.sequence_operations import Attending, Gating, Recurring, Standardizing
 from jaxnet.backend.cpu.sharded import on_each_device
 from jaxnet.layers import (
     TRAINING_FIELDS,
     Activation,
     Arrays,
+    Attend,
     BatchNorm,
     Composite,
     Context,
     Conv,
     Dense,
+    Gelu,
+    GruSteps,
     Layer,
+    LayerNorm,
     Linear,
     LocalResponseNorm,
+    LstmSteps,
     Maxout,
     Pool,
     Relu,
@@ -113,6 +121,16 @@ class MaxoutBlock(Block):
         return y.reshape(groups.shape[:-1])
 
 
+@dataclass(frozen=True)
+class OneCall(Block):
+    """A layer that is one `operation`."""
+
+    operation: Callable[[Any], Operation]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.operation(self.layer)(x=x, **params)["y"]
+
+
 class ResponseBlock(Block):
     """It needs no kernel. With sums of slices, XLA would redo the power for each neighbour."""
 
@@ -148,13 +166,18 @@ class NormBlock(Fused):
 
 
 WINDOW = ("sx", "sy", "stride", "pad")
-BLOCKS: dict[type[Layer], tuple[type[Block], tuple[str, ...]]] = {
+BLOCKS: dict[type[Layer], tuple[Callable[[Any], Block], tuple[str, ...]]] = {
     Conv: (ConvBlock, (*WINDOW, "filters", "groups", "dilation", "bias", *TRAINING_FIELDS)),
     Pool: (PoolBlock, WINDOW),
     Maxout: (MaxoutBlock, ("group_size",)),
     LocalResponseNorm: (ResponseBlock, ("k", "n", "alpha", "beta")),
     Dense: (DenseBlock, ("num_neurons", "each", "bias", *TRAINING_FIELDS)),
     BatchNorm: (NormBlock, ("eps", "momentum")),
+    LayerNorm: (partial(OneCall, operation=Standardizing), ("eps",)),
+    Gelu: (partial(OneCall, operation=Gating), ()),
+    Attend: (partial(OneCall, operation=Attending), ("heads", "causal")),
+    GruSteps: (partial(OneCall, operation=Recurring), ()),
+    LstmSteps: (partial(OneCall, operation=Recurring), ()),
 }
 """Each layer's block, and the fields that it knows. A subclass may compute something else."""
 
