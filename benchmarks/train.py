@@ -4,7 +4,7 @@ import argparse
 from importlib.metadata import version
 
 from benchmarks.race import print_header, print_row, race
-from benchmarks.workloads import FRESH, OTHERS, WORKLOADS
+from benchmarks.workloads import FRESH, OTHERS, SEQUENCES_AND_MASKS, WORKLOADS
 
 OURS = {"jaxnet": "with_jaxnet:fit"}
 PEERS = {
@@ -13,7 +13,7 @@ PEERS = {
     "Keras": "with_keras:fit",
     "JAX": "with_jax:fastest",
 }
-NETS = WORKLOADS | OTHERS | FRESH
+NETS = WORKLOADS | OTHERS | FRESH | SEQUENCES_AND_MASKS
 
 
 def main() -> None:

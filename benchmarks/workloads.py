@@ -22,9 +22,15 @@ class Workload:
     rows: int
 
     @property
+    def is_dense(self) -> bool:
+        return len(self.shape) == 1
+
+    @property
     def defs(self) -> list[Def]:
         sy, sx, depth = (1, 1, *self.shape)[-3:]
         first = {"type": "input", "out_sx": sx, "out_sy": sy, "out_depth": depth}
+        if len(self.shape) == 2:
+            first = {"type": "input", "length": sx, "out_depth": depth}
         return [first, *self.hidden, {"type": "softmax", "num_classes": NUM_CLASSES}]
 
     def data(self) -> tuple[np.ndarray, np.ndarray]:
@@ -34,6 +40,37 @@ class Workload:
         patterns = rng.standard_normal((NUM_CLASSES, *self.shape), np.float32)
         noise = rng.standard_normal((self.rows, *self.shape), np.float32)
         return noise + patterns[y] / 2, y
+
+
+class Masks(Workload):
+    """Images with a class at each pixel: whether it is bright."""
+
+    @property
+    def defs(self) -> list[Def]:
+        return [*super().defs[:-1], {"type": "softmax", "num_classes": 2, "each": True}]
+
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        x = super().data()[0]
+        return x, (x[..., 0] > 0).astype(int)
+
+
+class Text(Workload):
+    """Token ids, each of whose targets is the next id."""
+
+    is_dense = False
+    vocabulary = 65
+
+    @property
+    def defs(self) -> list[Def]:
+        first = {"type": "input", "length": self.shape[0], "vocabulary": self.vocabulary}
+        last = {"type": "softmax", "num_classes": self.vocabulary, "each": True}
+        return [first, *self.hidden, last]
+
+    def data(self) -> tuple[np.ndarray, np.ndarray]:
+        """A walk through the vocabulary in small steps."""
+        steps = np.random.default_rng(0).integers(8, size=(self.rows, self.shape[0] + 1))
+        ids = steps.cumsum(axis=1) % self.vocabulary
+        return ids[:, :-1].copy(), ids[:, 1:].copy()
 
 
 def fc(num_neurons: int) -> Def:
@@ -142,3 +179,49 @@ FRESH = {
     "funnel": Workload((180,), [fc(150), fc(90), fc(45)], "adam", 100, 80_000),
 }
 """Nets that were timed only after the kernels were tuned."""
+
+
+def separable(depth: int, filters: int, name: str, stride: int = 1) -> list[Def]:
+    depthwise = normed(depth, f"{name}.depthwise", groups=depth, stride=stride)
+    return [*depthwise, *normed(filters, name, sx=1, pad=0)]
+
+
+def doubled(filters: int, skip: str) -> list[Def]:
+    up = {"type": "deconv", "name": f"{skip}.up", "sx": 2, "stride": 2, "filters": filters}
+    return [up, conv(3, filters, inputs=[skip, up["name"]], merge="concat"), conv(3, filters)]
+
+
+LAST, MEAN = {"type": "last"}, {"type": "global_avgpool"}
+SIGNAL = [conv(7, 32), pool(2), conv(5, 64), pool(2), conv(3, 64), pool(2), MEAN]
+MOBILE = [
+    *normed(16, "stem"),
+    *separable(16, 32, "a"),
+    *separable(32, 64, "b", stride=2),
+    *separable(64, 64, "c"),
+    *separable(64, 128, "d", stride=2),
+    *separable(128, 128, "e"),
+    MEAN,
+]
+UNET = [
+    *[conv(3, 16), conv(3, 16, name="whole"), pool(2)],
+    *[conv(3, 32), conv(3, 32, name="half"), pool(2)],
+    *[conv(3, 64), conv(3, 64)],
+    *doubled(32, "half"),
+    *doubled(16, "whole"),
+]
+GPT = [
+    {"type": "embedding", "num_neurons": 128},
+    {"type": "positions"},
+    *[{"type": "transformer", "heads": 4, "causal": True}] * 4,
+    {"type": "layernorm"},
+]
+
+SEQUENCES_AND_MASKS = {
+    "gru": Workload((64, 12), [{"type": "gru", "num_neurons": 64}, LAST], "adam", 32, 2_560),
+    "lstm": Workload((64, 12), [{"type": "lstm", "num_neurons": 128}, LAST], "adam", 64, 3_840),
+    "conv1d": Workload((256, 6), SIGNAL, "adam", 32, 5_120),
+    "depthwise": Workload((32, 32, 3), MOBILE, "adam", 32, 960),
+    "unet": Masks((32, 32, 1), UNET, "adam", 16, 640),
+    "transformer": Text((64,), GPT, "adamw", 12, 300),
+}
+"""Nets for signals, text and pixels."""

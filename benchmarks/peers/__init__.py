@@ -20,9 +20,14 @@ def body(work: Workload) -> tuple[Node, ...]:
     return Net(work.defs).nodes[1:-1]
 
 
-def margin(node: Node) -> int:
-    """One margin for all sides, as peers have it. It gives the same output size as ours."""
-    return max(slide.after for slide in node.layer.slides(node.in_shape))
+def margins(node: Node) -> tuple[int, ...]:
+    """One margin for both ends of each axis, as peers have it. The output has our size."""
+    return tuple(slide.after for slide in node.layer.slides(node.in_shape))
+
+
+def window(node: Node) -> tuple[int, ...]:
+    """Its rows and columns. A sequence is an image of one row."""
+    return tuple(slide.window for slide in node.layer.slides(node.in_shape))
 
 
 def wired(nodes: Sequence[Node], layers: Sequence[Callable], x: Any, concat: Callable) -> Any:

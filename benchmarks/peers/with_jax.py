@@ -10,7 +10,7 @@ import numpy as np
 import optax
 from jax import lax
 
-from benchmarks.peers import Job, body, margin, wired
+from benchmarks.peers import Job, body, margins, window, wired
 from benchmarks.workloads import Workload
 from jaxnet import Net
 from jaxnet.net.graph import Node
@@ -18,26 +18,80 @@ from jaxnet.net.graph import Node
 OPTIMIZERS = {
     "sgd": optax.sgd(0.01, momentum=0.9),
     "adam": optax.adam(0.001),
+    "adamw": optax.adamw(0.001, weight_decay=0.01),
     "adadelta": optax.adadelta(1.0, rho=0.95, eps=1e-8),
 }
+
+
+def convolved(node: Node, w: jax.Array, x: jax.Array) -> jax.Array:
+    """A depthwise one is a sum of shifted images, since XLA's own is far slower on a CPU."""
+    stride, padding = node.layer.stride, [(margin, margin) for margin in margins(node)]
+    if node.layer.groups == 1:
+        axes = ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(x, w, [stride] * 2, padding, dimension_numbers=axes)
+    x, (sy, sx, _) = jnp.pad(x, [(0, 0), *padding, (0, 0)]), node.out_shape
+    return sum(
+        x[:, i : i + sy * stride : stride, j : j + sx * stride : stride] * w[i, j]
+        for i, j in np.ndindex(w.shape[:2])
+    )
+
+
+def gru(params: Any, h: jax.Array, x: jax.Array) -> Any:
+    (xr, xz, xn), (hr, hz, hn) = jnp.split(x, 3, 1), jnp.split(h @ params["u"], 3, 1)
+    new = jnp.tanh(xn + jax.nn.sigmoid(xr + hr) * (hn + params["c"]))
+    h = new + jax.nn.sigmoid(xz + hz) * (h - new)
+    return h, h
+
+
+def lstm(params: Any, state: Any, x: jax.Array) -> Any:
+    i, f, g, o = jnp.split(x + state[0] @ params["u"], 4, 1)
+    cell = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
+    h = jax.nn.sigmoid(o) * jnp.tanh(cell)
+    return (h, cell), h
 
 
 def stock(node: Node, params: Any, x: jax.Array, key: Any = None) -> jax.Array:
     """One layer in training mode. Batchnorm is spared its running statistics."""
     layer = node.layer
+    if x.ndim == 3 and layer.type in ("conv", "pool", "avgpool"):
+        return stock(node, params, x[:, None])[:, 0]
     match layer.type:
         case "fc":
-            return x.reshape(len(x), -1) @ params["w"] + params["b"]
+            return (x if layer.each else x.reshape(len(x), -1)) @ params["w"] + params["b"]
         case "conv":
-            strides, padding = [layer.stride] * 2, [(margin(node),) * 2] * 2
-            axes = ("NHWC", "HWIO", "NHWC")
-            x = lax.conv_general_dilated(x, params["w"], strides, padding, dimension_numbers=axes)
-            return x + params.get("b", 0)
+            return convolved(node, params["w"], x) + params.get("b", 0)
+        case "deconv":  # Its windows do not overlap.
+            y = jnp.einsum("nyxi,abio->nyaxbo", x, params["w"])
+            return y.reshape(len(x), *node.out_shape) + params["b"]
         case "pool" | "avgpool":
-            window = (1, layer.sx, layer.sx, 1), (1, layer.stride, layer.stride, 1), "VALID"
+            slide = (1, *window(node), 1), (1, layer.stride, layer.stride, 1), "VALID"
             if layer.type == "pool":
-                return lax.reduce_window(x, -jnp.inf, lax.max, *window)
-            return lax.reduce_window(x, 0.0, lax.add, *window) / layer.sx**2
+                return lax.reduce_window(x, -jnp.inf, lax.max, *slide)
+            return lax.reduce_window(x, 0.0, lax.add, *slide) / np.prod(window(node))
+        case "global_avgpool":
+            return x.mean(tuple(range(1, x.ndim - 1)))
+        case "gru" | "lstm":
+            zeros = jnp.zeros((len(x), layer.num_neurons))
+            step, start = (gru, zeros) if layer.type == "gru" else (lstm, (zeros, zeros))
+            gates = x.swapaxes(0, 1) @ params["w"] + params["b"]
+            return lax.scan(functools.partial(step, params), start, gates)[1].swapaxes(0, 1)
+        case "last":
+            return x[:, -1]
+        case "embedding":
+            return params["w"][x]
+        case "positions":
+            return x + params["w"]
+        case "attention":
+            parts = jnp.split(x @ params["w"] + params["b"], 3, -1)
+            q, k, v = (part.reshape(*x.shape[:2], layer.heads, -1) for part in parts)
+            y = jax.nn.dot_product_attention(q, k, v, is_causal=layer.causal)
+            return y.reshape(x.shape) @ params["w_out"] + params["b_out"]
+        case "layernorm":
+            return jax.nn.standardize(x) * params["scale"] + params["b"]
+        case "linear":
+            return x
+        case "gelu":
+            return jax.nn.gelu(x, approximate=False)
         case "batchnorm":
             return jax.nn.standardize(x, tuple(range(x.ndim - 1))) * params["scale"] + params["b"]
         case "lrn":
@@ -114,4 +168,4 @@ def scanned(work: Workload) -> Job:
 
 def fastest(work: Workload) -> Job:
     """A scan pays for dense nets, whose steps are short."""
-    return scanned(work) if len(work.shape) == 1 else step_by_step(work)
+    return scanned(work) if work.is_dense else step_by_step(work)
