@@ -1,4 +1,4 @@
-"""`jax.grad` of each layer against a backward pass written by hand."""
+"""`jax.grad` of each layer against a backward pass written by hand, or finite differences."""
 
 import jax
 import numpy as np
@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxnet import layers
+from jaxnet import Net, check_gradients, layers
 from tests.layers import manual
 from tests.support.nets import assert_close
+from tests.support.reference import arrays, batch_of, each_case, read
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -99,11 +100,21 @@ def test_batchnorm_matches_its_manual_backward_pass_whatever_pads_the_batch(in_s
     assert not dx[5:].any()
 
 
+@pytest.mark.slow
+@each_case("pytorch_nets")
+def test_a_net_of_other_layers_matches_finite_differences(case):
+    net, params, x, y = Net(case["defs"]), *(arrays(case[key]) for key in ("params", "x", "y"))
+    if case["lengths"] and len(net.out_shape) == 2:
+        y = [row[row >= 0] for row in y]
+    assert check_gradients(net, params, batch_of(case, x), y, samples=8)
+
+
 def test_every_built_in_layer_is_covered():
     built_in = {
         name for name, cls in layers.REGISTRY.items() if cls.__module__.startswith("jaxnet.layers")
     }
-    assert {layer.type for layer, _ in LAYERS + LOSSES} == built_in - {"input", "batchnorm"}
+    in_nets = {layer.type for case in read("pytorch_nets") for layer in Net(case["defs"]).layers}
+    assert {layer.type for layer, _ in LAYERS + LOSSES} | in_nets == built_in
 
 
 def full_of_ties(seed, shape):

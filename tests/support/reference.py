@@ -1,10 +1,12 @@
-"""The figures recorded from ConvNetJS and Shark."""
+"""The figures recorded from ConvNetJS, Shark and PyTorch."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+from jaxnet import Padded
 
 
 def read(name):
@@ -16,6 +18,15 @@ def each_case(name, **wanted):
     cases = [case for case in read(name) if wanted.items() <= case.items()]
     assert cases
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
+
+
+def arrays(tree):
+    """Nested dicts of lists, as nested dicts of arrays."""
+    return {k: arrays(v) for k, v in tree.items()} if isinstance(tree, dict) else np.array(tree)
+
+
+def batch_of(case, x):
+    return Padded(x, np.array(case["lengths"])) if case["lengths"] else x
 
 
 def in_convnetjs_order(net, tree):
