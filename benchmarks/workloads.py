@@ -218,10 +218,10 @@ GPT = [
 
 SEQUENCES_AND_MASKS = {
     "gru": Workload((64, 12), [{"type": "gru", "num_neurons": 64}, LAST], "adam", 32, 2_560),
-    "lstm": Workload((64, 12), [{"type": "lstm", "num_neurons": 128}, LAST], "adam", 64, 3_840),
-    "conv1d": Workload((256, 6), SIGNAL, "adam", 32, 5_120),
-    "depthwise": Workload((32, 32, 3), MOBILE, "adam", 32, 960),
-    "unet": Masks((32, 32, 1), UNET, "adam", 16, 640),
-    "transformer": Text((64,), GPT, "adamw", 12, 300),
+    "lstm": Workload((64, 12), [{"type": "lstm", "num_neurons": 128}, LAST], "adam", 64, 5_120),
+    "conv1d": Workload((256, 6), SIGNAL, "adam", 32, 6_400),
+    "depthwise": Workload((32, 32, 3), MOBILE, "adam", 32, 1_600),
+    "unet": Masks((32, 32, 1), UNET, "adam", 16, 800),
+    "transformer": Text((64,), GPT, "adamw", 12, 360),
 }
 """Nets for signals, text and pixels."""
