@@ -16,6 +16,10 @@ INTERNAL = {
     *("size", "statistics", "neighbours", "groups", "errors", "add_bias", "slides", "correction"),
     *("Slide", "Window", "Weighted", "as_images", "from_images", "check_size", "drop"),
     *("types_of", "unknown_fields", "logits_of", "figures", "owners", "raw", "labelled"),
+    *("Attend", "Composite", "Each", "GruSteps", "LstmSteps", "Recurrence", "Recurrent", "compose"),
+    *("applied", "as_each", "by_row", "centre", "filled", "is_built_in", "on_values", "real_steps"),
+    *("resized", "shares", "unpadded", "widened", "kept", "out_places", "takes_any_length"),
+    *("targets", "input_layer", "at", "blank"),
 }
 """Names that packages share with each other, and that users should not rely on."""
 

@@ -19,6 +19,8 @@ LEARNED = {
     "paint": lambda v: v["r2"] > 0.85,
     "q_learning": lambda v: v["learned"] > v["random"] + 1,
     "regression_1d": lambda v: v["r2"] > 0.97,
+    "signals": lambda v: v["accuracy"] > 0.93,
+    "unet": lambda v: v["iou"] > 0.9,
     "trainers": lambda v: min(v["accuracies"].values()) > 0.8,
 }
 
@@ -51,6 +53,15 @@ def test_an_example_learns_from_a_few_real_images(run, data, tmp_path, name, fil
     assert run(name, "few.npz")["accuracy"] > least
 
 
+def test_a_unet_finds_real_strokes(run, data):
+    assert run("unet", data / "images" / "mnist.npz")["iou"] > 0.9
+
+
+def test_a_transformer_matches_nanogpts_published_loss_on_shakespeare(data, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["characters", str(data / "sequences" / "shakespeare.txt")])
+    assert runpy.run_path(str(EXAMPLES / "characters.py"))["loss"] <= 1.88
+
+
 def test_convnetjs_reads_digits_in_a_browser(run, convnetjs_file, page, tmp_path):
     variables, read = run("web", convnetjs_file), []
     page.goto((tmp_path / "digits.html").as_uri())
@@ -68,5 +79,5 @@ def test_the_example_for_many_devices_runs_on_one_machine(tmp_path):
 
 
 def test_no_example_is_left_out():
-    others = {"digits", "mnist", "cifar10", "web", "many_devices"}
+    others = {"digits", "mnist", "cifar10", "web", "many_devices", "characters"}
     assert {path.stem for path in EXAMPLES.glob("*.py")} == {*LEARNED, *others}
