@@ -6,16 +6,15 @@ from benchmarks.race import print_header, print_row, race
 from benchmarks.workloads import SEQUENCES_AND_MASKS
 
 LENGTHS = 1_000, 4_000, 16_000
-STEPS = 4
 
 
 def main() -> None:
     """Each length has a process of its own. A short run shows the memory that any run needs."""
     print_header("Net", "Length", "Seconds", "Microseconds a time step", "Peak MB", "Added MB")
     for name in "gru", "conv1d":
-        usual, least = SEQUENCES_AND_MASKS[name], None
+        usual, least = replace(SEQUENCES_AND_MASKS[name], batch_size=8, rows=64), None
         for length in 16, *LENGTHS:
-            work = replace(usual, shape=(length, usual.shape[1]), rows=STEPS * usual.batch_size)
+            work = replace(usual, shape=(length, usual.shape[1]))
             result = race({"jaxnet": "with_jaxnet:fit"}, (work,), calls=3)["jaxnet"]
             least = least or result.megabytes
             print_row(

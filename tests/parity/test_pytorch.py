@@ -37,7 +37,7 @@ def assert_matches(case, tolerance):
     assert_close(found, {name: arrays(case[name]) for name in found}, tolerance)
 
 
-@each_case("pytorch_nets")
+@each_case("pytorch_nets", ["encoder_unequal", "both_ways_unequal", "along_time_unequal", "mobile"])
 def test_outputs_losses_and_gradients_match_pytorch(case, float64):
     # PyTorch's slope of hard_sigmoid is 1 / 6 in float32.
     assert_matches(case, 1e-8 if case["name"] == "mobile" else 1e-10)

@@ -13,10 +13,16 @@ def read(name):
     return json.loads((Path(__file__).parents[1] / "reference" / f"{name}.json").read_text())
 
 
-def each_case(name, **wanted):
-    """Runs a test on each case of a file that has the `wanted` fields."""
+def each_case(name, quick=None, **wanted):
+    """Runs a test on each case of a file that has the `wanted` fields.
+
+    If `quick` names some of them, the others are marked slow.
+    """
     cases = [case for case in read(name) if wanted.items() <= case.items()]
     assert cases
+    if quick:
+        slow = pytest.mark.slow
+        cases = [c if c["name"] in quick else pytest.param(c, marks=slow) for c in cases]
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
 
 
