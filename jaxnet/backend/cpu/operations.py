@@ -134,7 +134,7 @@ class Convolution(Operation):
 
 @dataclass(frozen=True)
 class Product(Operation):
-    """A dense layer on flat rows, and then any relu."""
+    """A dense layer on the last axis, and then any relu."""
 
     dense: layers.Dense
     relu: bool
@@ -143,17 +143,18 @@ class Product(Operation):
         return _ended({"y": layers.Dense.apply(self.dense, inputs, inputs["x"])}, self.relu)
 
     def types(self, inputs: Types) -> Types:
-        return {"y": floats(inputs["x"].shape[0], self.dense.num_neurons)}
+        return {"y": floats(*inputs["x"].shape[:-1], self.dense.num_neurons)}
 
     def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
-        dense.product(k, inputs["x"], inputs["w"], outputs["y"], Ending(inputs.get("b"), self.relu))
+        ending = Ending(inputs.get("b"), self.relu)
+        dense.product(k, inputs["x"].rows, inputs["w"], outputs["y"].rows, ending)
 
     def backward(self, k: Kernel, saved: Views, dy: View, grads: Views) -> None:
-        dz = Ending(None, self.relu).undo_all(k, saved["y"], dy, grads.get("b"))
+        dz = Ending(None, self.relu).undo_all(k, saved["y"], dy, grads.get("b")).rows
         if "w" in grads:
-            dense.weight_gradient(k, saved["x"], dz, grads["w"])
+            dense.weight_gradient(k, saved["x"].rows, dz, grads["w"])
         if "x" in grads:
-            dense.product(k, dz, saved["w"].transpose(), grads["x"])
+            dense.product(k, dz, saved["w"].transpose(), grads["x"].rows)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ from jaxnet.layers import (
     Run,
     Shape,
     as_images,
+    flatten,
     from_images,
     is_built_in,
     unknown_fields,
@@ -43,6 +44,10 @@ from jaxnet.layers import (
 
 N = TypeVar("N", bound=Any)
 """A node of a net: a dataclass with a `name`, a `layer` and the names of its `inputs`."""
+
+
+POINTWISE = 1, 1, 1, 1, (0, 0, 0, 0), None
+"""The window, stride, groups, pad and pool of a convolution that is a dense layer at each pixel."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,11 @@ class ConvBlock(Fused):
         conv, pool = self.layer.on_images(x.shape[1:]), self.pool
         if pool and x.ndim == 3:
             pool = pool.on_images((self.layer.slides(x.shape[1:])[1].stops, 1))
-        y = on_each_device(Convolution(conv, pool, self.relu), params, as_images(x))
+        operation: Operation = Convolution(conv, pool, self.relu)
+        if (conv.sx, conv.sy, conv.stride, conv.groups, conv.pad, pool) == POINTWISE:
+            operation = Product(Dense(conv.filters, each=True, bias=conv.bias), self.relu)
+            params = params | {"w": params["w"][0, 0]}
+        y = on_each_device(operation, params, as_images(x))
         return self.activated(from_images(y, x))
 
 
@@ -145,9 +154,8 @@ class ResponseBlock(Block):
 
 class DenseBlock(Fused):
     def apply(self, params: Arrays, x: Array) -> Array:
-        rows = x.reshape(-1, len(params["w"]))
-        y = Product(self.layer, self.relu)(x=rows, **params)["y"]
-        return self.activated(y.reshape(len(x), *self.layer.out_shape(x.shape[1:])))
+        x = x if self.layer.each else flatten(x)
+        return self.activated(Product(self.layer, self.relu)(x=x, **params)["y"])
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
         if x.size > len(params["w"]):
