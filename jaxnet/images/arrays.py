@@ -5,6 +5,8 @@ import math
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +23,27 @@ def holds_arrays(path: Path) -> bool:
 
 def read(path: Path, part: str) -> tuple[np.ndarray, np.ndarray | None]:
     """The images, and their labels if they can be found."""
+    with _errors(path):
+        if has_suffix(path, ".npz"):
+            return _npz(path, part)
+        name = path.name.replace("images", "labels").replace("idx3", "idx1")
+        has_labels = name != path.name and path.with_name(name).exists()
+        return _idx(path), _idx(path.with_name(name)) if has_labels else None
+
+
+def lengths(path: Path, part: str) -> np.ndarray | None:
+    """Those of the sequences that `read` finds in an npz file, if it has them."""
+    with _errors(path), np.load(path, allow_pickle=False) as file:
+        names = {name.lower(): name for name in file}
+        name = f"lengths_{part}" if f"x_{part}" in names else "lengths"
+        return file[names[name]] if name in names else None
+
+
+@contextmanager
+def _errors(path: Path) -> Iterator[None]:
     with file_errors("read", path):
         try:
-            if has_suffix(path, ".npz"):
-                return _npz(path, part)
-            name = path.name.replace("images", "labels").replace("idx3", "idx1")
-            has_labels = name != path.name and path.with_name(name).exists()
-            return _idx(path), _idx(path.with_name(name)) if has_labels else None
+            yield
         except (ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error) as error:
             raise FileError(f"cannot read {path}: {error}") from None
 
