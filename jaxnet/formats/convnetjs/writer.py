@@ -22,6 +22,7 @@ from jaxnet.layers import (
     Shape,
     Weighted,
     Window,
+    is_built_in,
     unknown_fields,
     volume,
 )
@@ -42,7 +43,7 @@ def to_json(model: Model) -> Json:
     """
     model = model_of(model)
     if not isinstance(model.inputs, Numbers):
-        raise DefError(f"ConvNetJS cannot encode a {model.inputs.kind}. Export to ONNX.")
+        raise DefError(f"ConvNetJS takes numbers, not {model.inputs.kind} inputs. Export to ONNX.")
     if isinstance(model, Ensemble):
         if len(set(model.shares)) > 1:
             raise DefError("ConvNetJS gives every member of an ensemble the same share.")
@@ -61,7 +62,7 @@ def save(model: Model, path: storage.FilePath) -> None:
 
 def _check(node: Node, previous: Node) -> None:
     layer = node.layer
-    if layer.type not in (*FIELDS, Linear.type):
+    if layer.type not in (*FIELDS, Linear.type) or not is_built_in(type(layer)):
         raise DefError(f"it has no {layer.type} layer.")
     if unknown := unknown_fields(layer, (*FIELDS.get(layer.type, ()), *FOLDED, *TRAINING_FIELDS)):
         raise DefError(f"its {layer.type} layer has no {unknown[0]}.")

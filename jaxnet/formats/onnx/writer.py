@@ -1,16 +1,21 @@
 """From a model to an ONNX graph."""
 
+import functools
 import json
-from typing import Any
+import operator
+from dataclasses import replace
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from jaxnet import storage
-from jaxnet.data import Classes, Numbers, Task, Values
-from jaxnet.formats.onnx import layers, tables
+from jaxnet.data import Classes, Inputs, Numbers, Sequences, Standard, Task, Values
+from jaxnet.errors import DefError, located
+from jaxnet.formats.onnx import layers, padding, tables
 from jaxnet.formats.onnx.graph import Graph, Value, onnx, type_code
 from jaxnet.model import Model, model_of
+from jaxnet.net.graph import Node, lengths_of
 from jaxnet.tables import Encoding
 
 OPSET, IR_VERSION = 17, 8
@@ -20,26 +25,25 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     """A graph with the input "x", for any number of rows, and the model's own preprocessing.
 
     Its first output is "probabilities", "scores" or "values". A classifier's second is "label".
+    Sequences may have any number of steps up to the net's length, and a second input, "lengths".
     """
     whole, g = model_of(model), Graph()
     inputs, facts = whole.inputs, dict[str, Any](classes=whole.classes)
+    if isinstance(inputs, Encoding):
+        facts["inputs"] = tables.describe(inputs)
+    else:
+        facts["columns"] = inputs.names
     with jax.enable_x64(False):
-        if isinstance(inputs, Encoding):
-            facts["inputs"] = tables.describe(inputs)
-            x = Value(g, "x", np.dtype(float), ("batch", len(facts["inputs"])))
-            checked = tables.encode(inputs, x)
-        else:
-            assert isinstance(inputs, Numbers)
-            facts["columns"], dtype = inputs.names, np.uint8 if inputs.pixels else np.float32
-            x = checked = Value(g, "x", np.dtype(dtype), ("batch", *inputs.whole_shape))
+        given, x, lengths = _inputs(g, inputs)
         pairs = zip(whole.members, np.divide(whole.shares, sum(whole.shares)), strict=True)
-        outputs = _outputs(whole.task, [_member(one, checked) * share for one, share in pairs])
+        terms = [_member(one, x, lengths) * share for one, share in pairs]
+    *places, _ = (first := whole.members[0].net).out_shape
+    varies = lengths is not None and first.out_lengths(np.ones(1, int)) is not None
+    outputs = _outputs(whole.task, terms, ("batch", *(["out_steps"] if varies else places)))
 
-    declared = [
-        onnx.helper.make_tensor_value_info(value.name, type_code(value.dtype), shape)
-        for value, shape in [(x, x.shape), *outputs]
-    ]
-    graph = onnx.helper.make_graph(g.nodes, "jaxnet", declared[:1], declared[1:], g.constants)
+    graph = onnx.helper.make_graph(
+        g.nodes, "jaxnet", _declared(given), _declared(outputs), g.constants
+    )
     proto = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", OPSET)])
     proto.ir_version, proto.producer_name = IR_VERSION, "jaxnet"
     onnx.helper.set_model_props(proto, {k: json.dumps(v) for k, v in facts.items() if v})
@@ -52,27 +56,84 @@ def save(model: Any, path: storage.FilePath) -> None:
     storage.write_atomically(path, to_onnx(model).SerializeToString())
 
 
-def _outputs(task: Task, terms: list[Value]) -> list[tuple[Value, tuple[Any, ...]]]:
-    """Adds up the members' `terms`. Returns each output with its shape."""
+def _declared(values: list[Value]) -> list["onnx.ValueInfoProto"]:
+    return [onnx.helper.make_tensor_value_info(v.name, type_code(v.dtype), v.shape) for v in values]
+
+
+def _inputs(g: Graph, inputs: Inputs) -> tuple[list[Value], Value, Value | None]:
+    """The graph's inputs; and from them the checked examples, and any lengths."""
+    if isinstance(inputs, Encoding):
+        x = Value(g, "x", np.dtype(float), ("batch", len(tables.describe(inputs))))
+        return [x], tables.encode(inputs, x), None
+    if isinstance(inputs, Numbers):
+        dtype = np.uint8 if inputs.pixels else np.float32
+        x = Value(g, "x", np.dtype(dtype), ("batch", *inputs.whole_shape))
+        return [x], x, None
+    if not isinstance(inputs, Sequences):
+        raise DefError(f"ONNX cannot encode a model's inputs of the kind {inputs.kind!r}.")
+    length, *step = inputs.shape
+    x = Value(
+        g, "x", np.dtype(np.int64 if inputs.vocabulary else np.float32), ("batch", "steps", *step)
+    )
+    given, lengths = padding.lengths_input(x, length)
+    return [x, given], g("Slice", x, [0], [length], [1]), lengths
+
+
+def _outputs(task: Task, terms: list[Value], places: tuple[Any, ...]) -> list[Value]:
+    """Adds up the members' `terms`."""
     g, loss = terms[0].graph, task.loss
     name = "values" if isinstance(task, Values) else "scores"
     total = g("Sum", *terms, name="probabilities" if loss.gives_probabilities else name)
+    total = replace(total, shape=(*places, loss.size))
     if not isinstance(task, Classes):
-        return [(total, ("batch", loss.size))]
-    chosen = g("ArgMax", total * (task.priorities or 1.0), axis=1, keepdims=0)
+        return [total]
+    chosen = g("ArgMax", total * (task.priorities or 1.0), axis=-1, keepdims=0)
     names = task.decode(np.arange(loss.size))
     names = names if names.dtype.kind in "ibf" else names.astype(str).astype(object)
     label = g("Gather", names, chosen, name="label", dtype=names.dtype)
-    return [(total, ("batch", loss.size)), (label, ("batch",))]
+    return [total, replace(label, shape=places)]
 
 
-def _member(model: Model, checked: Value) -> Value:
-    g, x, outputs = checked.graph, model.inputs.apply(checked), dict[str, Value]()
-    params, state = jax.device_get((model.params, model.state))
-    for node in model.net.nodes:
-        sources = [outputs[name] for name in node.inputs] or [x]
-        x = g.concat(sources) if node.merge == "concat" else g("Sum", *sources)
-        own = params.get(node.name, {}) | state.get(node.name, {})
-        outputs[node.name] = x = layers.convert(node, own, x)
-    restored: Value = model.task.restore(x)
-    return restored
+def _member(model: Model, x: Value, lengths: Value | None) -> Value:
+    """`Model.apply`."""
+    if lengths is None:
+        return cast(Value, model.task.restore(_forward(model, model.inputs.apply(x), None)))
+    net, steps, rank = model.net, padding.steps_of(x), 1 + len(model.net.in_shape)
+    if standard := cast(Sequences, model.inputs).standard:
+        rough = standard.mean.astype(np.float32)  # A large offset goes first, and exactly.
+        x = Standard(standard.mean - rough, standard.std).apply(x - rough)
+    x = x if net.takes_any_length else padding.resized(x, net.in_shape[0], rank)
+    y: Value = model.task.restore(_forward(model, x, lengths))
+    if (ends := net.out_lengths(lengths)) is None:
+        return y
+    return padding.filled(padding.resized(y, net.out_lengths(steps)), ends)
+
+
+def _forward(model: Model, x: Value, lengths: Value | None) -> Value:
+    """`forward.run`, when predicting."""
+    nodes, (params, state) = model.net.nodes, jax.device_get((model.params, model.state))
+    ends, outputs = lengths_of(nodes, lengths), dict[str, Value]()
+    for node in nodes:
+        name, layer = node.name, node.layer
+        if node.inputs:
+            x, lengths = _merged(node, [outputs[n] for n in node.inputs]), node.in_lengths(ends)
+        if layer.sees != "step":
+            x = padding.filled(x, lengths, layer.blank, 1 + len(node.in_shape))
+        with located(f"ONNX cannot express {name!r}"):
+            y = layers.convert(node, params.get(name, {}) | state.get(name, {}), x, lengths)
+        y = padding.filled(y, ends.get(name)) if layer.blank else y
+        outputs[name] = replace(y, shape=("batch", *node.out_shape))
+    return outputs[nodes[-1].name]
+
+
+def _merged(node: Node, inputs: list[Value]) -> Value:
+    """`Node.merged`."""
+    g, rank = inputs[0].graph, 1 + len(node.in_shape)
+    full = [x for x in inputs if len(x.shape) == rank]
+    flat = [x.reshape(*[1] * (rank - 2), -1) for x in inputs if len(x.shape) < rank]
+    if rank == 3 and full[1:]:
+        steps = g("Min", *map(padding.steps_of, full))
+        full = [g("Slice", x, [0], steps, [1]) for x in full]
+    if node.merge == "concat":
+        return g.concat(full)
+    return functools.reduce(operator.mul if node.merge == "product" else operator.add, full + flat)
