@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import click
 
-from jaxnet.cli import cache
+from jaxnet.cli import cache, importing
 from jaxnet.errors import JaxnetError, JaxnetWarning
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +26,13 @@ pixels_option = click.option(
     type=float,
     metavar="SCALE OFFSET",
     help="How an imported model reads pixels.",
+)
+import_option = click.option(
+    "--import",
+    "modules",
+    multiple=True,
+    metavar="MODULE",
+    help="A module or .py file that defines your own layers. Repeatable.",
 )
 
 
@@ -44,9 +51,12 @@ def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
     """Hands a command to the function of its name in `module`, which is imported only then."""
 
     def decorate(stub: Callable[[], None]) -> Callable[..., None]:
+        @import_option
         @functools.wraps(stub)
-        def run(**arguments: Any) -> None:
+        def run(modules: tuple[str, ...], **arguments: Any) -> None:
             cache.enable()
+            for own in modules:
+                importing.import_module(own)
             pkgutil.resolve_name(f"jaxnet.cli.{module}:{stub.__name__}")(**arguments)
 
         return run
@@ -118,7 +128,7 @@ def train() -> None:
 @table_options
 @runs("predicting")
 def predict() -> None:
-    """Write a CSV prediction for each row or picture."""
+    """Write a CSV prediction for each row, picture or sequence."""
 
 
 @command.command()

@@ -1,4 +1,4 @@
-"""What the commands read: a model, and the table or the pictures for it."""
+"""What the commands read: a model, and the table, the pictures or the sequences for it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,18 +9,24 @@ import pandas as pd
 
 from jaxnet import images, storage, tables
 from jaxnet.cli.outputs import PICTURES
-from jaxnet.data import Dataset, Numbers
+from jaxnet.data import Dataset, Numbers, Sequences
 from jaxnet.errors import DataError, DefError
 from jaxnet.formats.loading import load, load_model
-from jaxnet.images.arrays import holds_arrays
+from jaxnet.images import arrays
+from jaxnet.layers import Padded
 from jaxnet.model import Model, model_of
+from jaxnet.net.defs import check_dicts
 from jaxnet.tables import reading, target
 
 TABLE_OPTIONS = ("header", "separator", "decimal", "encoding", "sheet")
 
 
 def holds_images(path: str) -> bool:
-    return Path(path).is_dir() or holds_arrays(Path(path)) or storage.has_suffix(path, *PICTURES)
+    return (
+        Path(path).is_dir()
+        or arrays.holds_arrays(Path(path))
+        or storage.has_suffix(path, *PICTURES)
+    )
 
 
 def table_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,6 +39,38 @@ def open_model(path: str, pixels: tuple[float, float] | None = None, whole: bool
     loaded = load(path) if whole else load_model(path)
     model = getattr(loaded, "model", loaded)  # A Trainer's.
     return model_of(model).with_pixel_scaling(*pixels) if pixels else model
+
+
+def read_defs(path: str, data: str) -> Any:
+    """Defs that the command can train on the `data`."""
+    check_dicts(defs := storage.read_json(path))
+    if defs and (defs[-1].get("each") or (defs[0].get("length") and holds_images(data))):
+        raise DefError("the command trains neither on sequences nor with 'each'. Use jaxnet.fit.")
+    return defs
+
+
+def takes_sequences(model: Model) -> bool:
+    return model.inputs.kind == Sequences.kind
+
+
+def has_positions(model: Model) -> bool:
+    """Whether it predicts at each step or pixel."""
+    return len(model.members[0].net.out_shape) > 1
+
+
+def load_arrays(model: Model, path: str) -> tuple[Any, Any]:
+    """The `x` and any `y` of an npz file's test part, cut to its lengths if it has them."""
+    if not storage.has_suffix(path, ".npz"):
+        raise DataError(
+            f"this model needs an npz file, not {path}: with the arrays x, y for scores, and "
+            "lengths for unequal sequences."
+        )
+    x, y = arrays.read(Path(path), "test")
+    if not takes_sequences(model) or (lengths := arrays.lengths(Path(path), "test")) is None:
+        return x, y
+    checked = model.inputs.check(Padded(x, lengths))
+    ends = model.members[0].net.out_lengths(lengths.astype(int))
+    return checked, y if y is None or ends is None else Padded(y, ends)
 
 
 def load_images(model: Model, paths: list[str], target: str | None = None) -> images.Images:
@@ -56,6 +94,13 @@ def as_inputs(model: Model, table: pd.DataFrame) -> Any:
 
 def examples(model: Model, path: str, name: str | None, options: Mapping[str, Any]) -> Dataset:
     """The labelled rows in the file or folder at `path`."""
+    if takes_sequences(model) or has_positions(model):
+        x, y = load_arrays(model, path)
+        if y is None or name:
+            raise DataError(
+                f"the truth must be an array y beside the x in {path}, with no --target."
+            )
+        return model.examples(x, y)
     if holds_images(path):
         return model.examples(*_labelled_images(model, path, name))
     table = tables.read(path, names=model.inputs.names or (), **table_options(options))

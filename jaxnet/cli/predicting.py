@@ -33,9 +33,18 @@ def predict(
     whole = inputs.open_model(model, pixels, whole=False)
     if proba and not whole.task.loss.gives_probabilities:
         raise DefError(f"--proba needs probabilities, and {model} ends in {whole.task.loss.type}.")
+    places = whole.members[0].net.out_shape[:-1]
+    if len(places) > inputs.takes_sequences(whole):
+        raise DefError(
+            f"{model} predicts at {' x '.join(map(str, places))} positions, for which a CSV row "
+            "has no room. Use its predict method in Python, or convert it to ONNX."
+        )
     with storage.replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
         for number, (copied, x) in enumerate(_blocks(whole, data, keep, options)):
-            block = pd.concat([copied.reset_index(drop=True), *_results(whole, x, proba)], axis=1)
+            outputs = whole.outputs(x)
+            copied, outputs = _by_step(outputs) if places else (copied, outputs)
+            results = _results(whole, outputs, proba)
+            block = pd.concat([copied.reset_index(drop=True), *results], axis=1)
             inert = pd.concat([_inert(cells) for _, cells in block.items()], axis=1)
             header = _inert(pd.Series(block.columns)).tolist() if number == 0 else False
             file.write(inert.to_csv(index=False, header=header, lineterminator="\n").encode())
@@ -45,6 +54,11 @@ def _blocks(
     model: Any, data: tuple[str, ...], keep: tuple[str, ...], options: dict[str, Any]
 ) -> Iterator[tuple[pd.DataFrame, Any]]:
     """The columns to copy, and the model's inputs."""
+    if inputs.takes_sequences(model):
+        if keep or data[1:]:
+            raise DefError("a model of sequences takes one npz file, and no --keep.")
+        yield pd.DataFrame(), inputs.load_arrays(model, data[0])[0]
+        return
     if all(map(inputs.holds_images, data)):
         if keep:
             raise DefError("--keep copies a table's columns, and images have none.")
@@ -61,8 +75,13 @@ def _blocks(
             yield table[names], inputs.as_inputs(model, table)
 
 
-def _results(model: Any, x: Any, proba: bool) -> list[pd.DataFrame]:
-    outputs = model.outputs(x)
+def _by_step(outputs: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    """Where each step of some sequences of outputs lies, and its outputs."""
+    places = [(row, step) for row, one in enumerate(outputs) for step in range(len(one))]
+    return pd.DataFrame(places, columns=["row", "step"]), np.concatenate(outputs)
+
+
+def _results(model: Any, outputs: np.ndarray, proba: bool) -> list[pd.DataFrame]:
     chosen = model.decide(outputs).reshape(len(outputs), -1)
     size = chosen.shape[1]
     names = ["prediction"] if size == 1 else [f"prediction_{i}" for i in range(size)]

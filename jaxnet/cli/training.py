@@ -35,7 +35,7 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     storage.check_replaceable(output, ".jaxnet", b"format_version")
     common = {"class_weight": "balanced" if balanced else None}
     try:
-        model = job(data, net and storage.read_json(net), given, common)
+        model = job(data, net and inputs.read_defs(net, data), given, common)
     except DivergenceError as error:
         raise DefError(f"training diverged at step {error.step}. Lower --learning-rate.") from None
     except KeyboardInterrupt as interrupt:

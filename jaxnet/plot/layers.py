@@ -10,13 +10,15 @@ from jax import Array
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxnet.errors import DataError, check_choice
-from jaxnet.layers import Arrays, Layer
+from jaxnet.errors import DataError, DefError, check_choice
+from jaxnet.layers import Arrays, Layer, by_row, unpadded, widened
 from jaxnet.model import Model, model_of
 from jaxnet.net.forward import Params, plain_logits
+from jaxnet.net.graph import Node, lengths_of
 from jaxnet.plot.canvas import BLUE, mosaic, prepare, stretched
 
 MOST_TILES = 256
+NUDGE = "/nudge"
 
 
 def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> Figure:
@@ -25,12 +27,19 @@ def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> F
     nodes = {node.name: node for node in model.net.nodes if "w" in node.param_shapes}
     layer = layer or next(iter(nodes), "")
     check_choice("layer with weights", layer, nodes)
+    node, w = nodes[layer], np.asarray(model.params[layer]["w"])
+    if w.ndim not in (2, 4):
+        raise DefError(f"the weights of {layer!r}, {w.shape}, are neither a matrix nor filters.")
     figure, ax = prepare(ax, f"Weights of {layer}")
-    w = np.asarray(model.params[layer]["w"])
-    tiles = np.moveaxis(w.reshape(*nodes[layer].in_shape, -1) if w.ndim == 2 else w, -1, 0)
+    sees_all = w.ndim == 2 and len(node.out_shape) == 1 and len(w) == np.prod(node.in_shape)
+    tiles = np.moveaxis(w.reshape(*node.in_shape, -1) if sees_all else w, -1, 0)
     if tiles.ndim == 2:
         ax.imshow(tiles, aspect="auto", interpolation="nearest", **_signed(tiles))
         ax.set(xlabel="input", ylabel="neuron")
+        ax.locator_params(integer=True, min_n_ticks=1)
+    elif len(node.in_shape) == 2:  # Time runs across a tile, and the channels down.
+        tiles = tiles.reshape(len(tiles), -1, tiles.shape[-1], 1).swapaxes(1, 2)
+        mosaic(ax, tiles[:MOST_TILES], **_signed(tiles))
     elif tiles.shape[-1] == 3:
         mosaic(ax, 0.5 + tiles[:MOST_TILES] / (2 * np.abs(tiles).max() or 1))
     else:
@@ -40,45 +49,67 @@ def filters(model: Model, layer: str | None = None, ax: Axes | None = None) -> F
 
 
 def activations(model: Model, x: Any, layer: str, ax: Axes | None = None) -> Figure:
-    """A layer's output for one example: a tile for each channel, or a bar for each unit."""
+    """A layer's output for one example: a tile for each channel, or a bar for each unit.
+
+    A sequence is one picture, with its steps across and its channels down.
+    """
     model = model_of(model)
-    outputs = jax.jit(model.net.activations)(model.params, _batch(model, x), state=model.state)
+    batch = _for_net(model, _checked(model, x))
+    outputs = jax.jit(model.net.activations)(model.params, batch, state=model.state)
     check_choice("layer", layer, outputs)
-    return _draw(np.asarray(outputs[layer][0]), f"Activations of {layer}", ax)
+    return _draw(_real(model, batch, layer, outputs[layer][0]), f"Activations of {layer}", ax)
 
 
 def gradients(model: Model, x: Any, y: Any, layer: str, ax: Axes | None = None) -> Figure:
     """The gradient of one example's loss with respect to a layer's output."""
     model = model_of(model)
-    net, task = model.net, model.task
-    check_choice("layer", layer, [node.name for node in net.nodes[:-1]])
-    y = jax.tree.map(jnp.asarray, task.cast(task.check([y], 1)))
-    nodes = [replace(n, layer=_Nudged(n.layer)) if n.name == layer else n for n in net.nodes]
+    net, task, names = model.net, model.task, [node.name for node in model.net.nodes[:-1]]
+    check_choice("layer", layer, names)
+    if layer == names[0] and net.input_layer.vocabulary:
+        raise DefError("token ids have no gradient. Name the embedding instead.")
+    checked = _checked(model, x)
+    y = jax.tree.map(jnp.asarray, task.cast(task.check_beside(checked, [y])))
+    batch, place = _for_net(model, checked), names.index(layer)
+    shape = net.nodes[place].out_shape
+    nodes = [*net.nodes[: place + 1], Node(NUDGE, _Nudge(), (layer,), None, False, shape, shape)]
+    for node in net.nodes[place + 1 :]:
+        nodes.append(replace(node, inputs=tuple(NUDGE if n == layer else n for n in node.inputs)))
 
-    def loss(nudge: Array, params: Params, x: Array) -> Array:
-        params = params | {layer: params.get(layer, {}) | {"/nudge": nudge}}
-        return net.loss_layer.losses(plain_logits(nodes, params, model.state, x, None)[0], y)[0]
+    def loss(nudge: Array, params: Params, x: Any) -> Array:
+        logits, _ = plain_logits(nodes, params | {NUDGE: {"by": nudge}}, model.state, x, None)
+        return by_row(net.loss_layer.losses, logits, y)[0]
 
-    zeros = jnp.zeros(next(node.out_shape for node in nodes if node.name == layer))
-    grads = jax.jit(jax.grad(loss))(zeros, model.params, _batch(model, x))
-    return _draw(np.asarray(grads), f"Gradients at {layer}", ax)
+    grads = jax.jit(jax.grad(loss))(jnp.zeros(shape), model.params, batch)
+    return _draw(_real(model, batch, layer, grads), f"Gradients at {layer}", ax)
 
 
 @dataclass(frozen=True)
-class _Nudged(Layer):
-    """`layer` plus an array of zeros, whose gradient is that of the output."""
-
-    layer: Layer
+class _Nudge(Layer):
+    """Adds an array of zeros, whose gradient is that of its input."""
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return self.layer.apply(params, x) + params["/nudge"]
+        return x + params["by"]
 
 
-def _batch(model: Model, x: Any) -> Any:
+def _checked(model: Model, x: Any) -> Any:
+    """One example, as a batch."""
+    if model.net.input_layer.length:
+        return model.inputs.check([x])
     shape = model.inputs.whole_shape
     if np.size(x) not in (np.prod(shape), np.prod(model.net.in_shape)):
         raise DataError(f"this picture takes one example of shape {shape}, got {np.shape(x)}.")
-    return model.inputs.apply(model.inputs.check(np.reshape(x, (1, -1))))
+    return model.inputs.check(np.reshape(x, (1, -1)))
+
+
+def _for_net(model: Model, checked: Any) -> Any:
+    x, length = model.inputs.apply(checked), model.net.input_layer.length
+    return widened(x, length) if length else x
+
+
+def _real(model: Model, batch: Any, layer: str, values: Array) -> np.ndarray:
+    """One example's `values` at a `layer`, without any padding."""
+    ends = lengths_of(model.net.nodes, unpadded(batch)[1])
+    return np.asarray(values)[: int(ends[layer][0]) if layer in ends else None]
 
 
 def _signed(values: np.ndarray) -> dict[str, Any]:
@@ -88,12 +119,16 @@ def _signed(values: np.ndarray) -> dict[str, Any]:
 
 def _draw(values: np.ndarray, title: str, ax: Axes | None) -> Figure:
     figure, ax = prepare(ax, title)
+    style = _signed(values) if values.min() < 0 else {"cmap": "magma"}
     if values.ndim == 1:
         ax.bar(range(len(values[:MOST_TILES])), values[:MOST_TILES], color=BLUE)
         ax.set_xlabel("unit")
+    elif values.ndim == 2:
+        ax.imshow(values.T, aspect="auto", interpolation="nearest", **style)
+        ax.set(xlabel="step", ylabel="channel")
+        ax.locator_params(integer=True, min_n_ticks=1)
     elif values.shape[-1] == 3:
         mosaic(ax, stretched(values)[None])
     else:
-        style = _signed(values) if values.min() < 0 else {"cmap": "magma"}
         mosaic(ax, np.moveaxis(values, -1, 0)[:MOST_TILES, ..., None], **style)
     return figure

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from jaxnet.data import Classes, Dataset, Values
 from jaxnet.data.checks import as_numbers
 from jaxnet.errors import DataError, DefError
+from jaxnet.layers import Each, Padded
 from jaxnet.model import Model, model_of
 from jaxnet.plot.canvas import BLUE, GREY, mosaic, plain, prepare, stretched
 
@@ -24,9 +25,10 @@ def _names(model: Model, width: int = 22) -> list[str]:
 def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figure:
     """How many rows of each true class got each prediction. Colour shows the share of the class."""
     model = model_of(model)
-    counts, names = np.array(model.evaluate(x, y).get("confusion", [])), _names(model, 16)
+    counts = np.array(model.evaluate(x, y).get("confusion", []))
     if not counts.size:
         raise DefError("a confusion matrix needs a classifier of at most 1,000 classes.")
+    names = _names(model, 16)
     figure, ax = prepare(ax, "Confusion matrix", xlabel="predicted", ylabel="true")
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -45,8 +47,13 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
     """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
     model = model_of(model)
     data = model.examples(x, y)
+    if isinstance(data.y, Each):
+        raise DefError(
+            "this picture needs one target a row. With 'each', use confusion or predictions."
+        )
     x, y, outputs = data.x, data.y, model.outputs(data)
     if isinstance(model.task, Classes):
+        y = y.argmax(axis=1) if y.ndim > 1 else y
         names, guesses = _names(model, 12), model.task.choose(outputs)
         errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
         measure, worst = "lead of the wrong class", _worst(errors, count)
@@ -84,11 +91,13 @@ def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Fi
     model = model_of(model)
     if not isinstance(model.task, Values):
         raise DefError("this picture is for regression. For classes, use confusion.")
-    y = (data := model.examples(x, y)).y
+    outputs = model.outputs(data := model.examples(x, y))
+    outputs = Padded.of(outputs).values if isinstance(outputs, list) else outputs
+    y, _, outputs = model.task.flat(data.y, data.weights, outputs)
     figure, ax = prepare(ax, "Predicted against actual", xlabel="actual", ylabel="predicted")
     shown = np.random.default_rng(0).permutation(y.size)[:MOST_POINTS]
     alpha = float(np.clip(20 / len(shown) ** 0.5, 0.2, 0.8))
-    ax.scatter(y.ravel()[shown], model.outputs(data).ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
+    ax.scatter(y.ravel()[shown], outputs.ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
     ax.axline((y.mean(), y.mean()), slope=1, color=GREY, lw=1)
     return figure
 
@@ -96,8 +105,11 @@ def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Fi
 def boundary(model: Any, x: Any, y: Any, ax: Axes | None = None) -> Figure:
     """The class that a model of two inputs gives each point of the plane, under the rows `x`."""
     model = model_of(model)
-    data = model.examples(x, y)
+    data, net = model.examples(x, y), model.members[0].net
+    if net.input_layer.length or net.out_shape[1:]:
+        raise DefError("a boundary needs two inputs and one class a row, not sequences or 'each'.")
     x, y = data.x if isinstance(x, Dataset) else as_numbers("x", x), data.y
+    y = y.argmax(axis=1) if np.ndim(y) > 1 else y
     if x.shape[1:] != (2,) or not isinstance(model.task, Classes):
         raise DataError(f"a boundary needs classes and two inputs, got x of shape {x.shape}.")
     margin = np.ptp(x, axis=0) / 10 + 1e-9

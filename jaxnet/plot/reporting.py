@@ -89,9 +89,10 @@ def _pictures(given: Any, data: Dataset | None, scores: Scores) -> Iterator[Call
         yield partial(plot.confusion, model, data)
         if takes_arrays and model.inputs.shape == (2,):
             yield partial(plot.boundary, model, data, None)
-    if "rmse" in scores or scores.get("balanced_accuracy", 1) < 1:
+    is_flat = len(first.net.out_shape) == 1
+    if is_flat and ("rmse" in scores or scores.get("balanced_accuracy", 1) < 1):
         yield partial(plot.mistakes, model, data)
-    if data and not takes_arrays:
+    if data and not takes_arrays and not first.net.input_layer.length:
         yield partial(plot.importances, model.importance(data, repeats=1))
     if hasattr(given, "leaderboard_"):
         yield partial(plot.search, given)

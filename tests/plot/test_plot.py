@@ -8,7 +8,15 @@ import jaxnet
 from jaxnet import Model, Net, plot
 from jaxnet.data import Classes
 from jaxnet.layers import Softmax
-from tests.support.nets import CONVNET, inputs, random_batch, random_model, regression, softmax
+from tests.support.nets import (
+    CONVNET,
+    assert_close,
+    inputs,
+    random_batch,
+    random_model,
+    regression,
+    softmax,
+)
 from tests.support.tables import shop
 
 HOSTILE = ("<script>alert(1)</script>", r"$\oops$")
@@ -51,6 +59,27 @@ def test_gradients_are_those_of_the_loss(ax):
     model = Model(Net([inputs(2), regression(1)]), {"fc1": {"w": np.array([[2], [-3]]), "b": [0]}})
     plot.gradients(model, [1, 1], 4, "input1", ax=ax)
     assert [bar.get_height() for bar in ax.patches] == [-10, 15]
+
+
+def test_a_sequence_is_drawn_without_its_padding(ax):
+    signal = {"type": "input", "length": 20, "out_depth": 2}
+    net = Net([signal, {"type": "global_avgpool"}, regression(1)])
+    model = Model(net, {"fc1": {"w": np.array([[2], [-3]]), "b": [0]}})
+    plot.activations(model, x := np.array([[0, 1], [2, 1], [1, 1]]), "input1", ax=ax)
+    plot.gradients(model, x, 5, "input1", ax=ax)
+    assert_close(np.asarray(ax.images[0].get_array()), x.T)
+    assert_close(np.asarray(ax.images[1].get_array()), np.array([[-4] * 3, [6] * 3]), 1e-6)
+
+
+def test_each_real_step_is_a_point(ax):
+    net = Net([{"type": "input", "length": 4, "out_depth": 1}, regression(1, each=True)])
+    model = Model(net, {"fc1": {"w": np.array([[2]]), "b": [1]}})
+    plot.predictions(model, x := [[1, 2], [3]], y := [[4, 5], [6]], ax=ax)
+    assert sorted(ax.collections[0].get_offsets().tolist()) == [[4, 3], [5, 5], [6, 7]]
+    with pytest.raises(jaxnet.errors.DefError, match="one target a row"):
+        plot.mistakes(model, x, y)
+    with pytest.raises(jaxnet.errors.DefError, match="needs a classifier"):
+        plot.confusion(model, x, y)
 
 
 def test_live_curves_end_up_to_date():
