@@ -111,7 +111,7 @@ def _other(layer: Any, in_shape: layers.Shape, p: Weights, x: Value, ends: Value
             return g("ReduceMax", x, axes=[*axes], keepdims=0) if axes else x
         case "lrn":  # ONNX's own LRN has other rules for an even n.
             energy = (x * x) @ (layer.neighbours(depth) * (layer.alpha / layer.n))
-            return x * (energy + float(layer.k)) ** -float(layer.beta)
+            return x * g("Pow", energy + layer.k, -float(layer.beta))
         case "l2norm":
             return x / g("ReduceL2", x, axes=[-1]).clip(1e-12)
         case "batchnorm":
