@@ -149,7 +149,10 @@ class Net:
     @functools.cached_property
     def block_rows(self) -> int:
         """How many rows to predict at a time."""
-        return block_rows(max(math.prod(node.out_shape) for node in self.nodes) / 4)
+        widest = max(math.prod(node.out_shape) for node in self.nodes)
+        # Weights that outgrow the cache are fetched for each call, so more rows should share it.
+        shared = min(16, block_rows(widest / 32)) if self.num_params > 2**23 else 1
+        return max(shared, block_rows(widest / 4))
 
     @property
     def decay_multipliers(self) -> dict[str, dict[str, Decay]]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyfromroots
 
 from jaxnet.backend.cpu.codegen import Kernel, View, contract, fill
+from jaxnet.backend.cpu.codegen.contraction import WIDE
 from jaxnet.backend.cpu.kernels.direct import CACHED, Direct
 
 POINTS = {3: (0, 0.625, -0.625, 1.5, -1.5), 5: (0, 1, -1, 0.5, -0.5, 2, -2)}
@@ -86,28 +87,37 @@ class Winograd(Direct):
         return len(self.basis.inputs)
 
     @property
+    def is_large(self) -> bool:
+        """Whether each band must fetch the changed filters from memory."""
+        return self.side**2 * self.shape[2] * self.shape[4] > 32 * CACHED
+
+    @property
     def positions(self) -> range:
         floats = self.side**2 * (self.shape[2] + self.shape[4])
-        return range(16 * TILE**2, 2 * CACHED // floats * TILE**2)
+        tiles = 32 if self.is_large else 16
+        return range(tiles * TILE**2, 2 * CACHED // floats * TILE**2)
 
     def cost(self, batch: int) -> float:
         depth, filters = self.shape[2], self.shape[4]
         tiles = batch * math.prod(math.ceil(slide.stops / TILE) for slide in self.slides)
-        changes = tiles * (max(8, depth) + max(8, filters)) + depth * filters
+        changes = tiles * (max(8, depth) + max(8, filters)) + depth * filters * (1 + 3 * self.is_large)
         return self.side**2 * (tiles * depth * filters + 2 * self.side * changes)
 
     def prepare(self, k: Kernel, w: View) -> View:
+        """``(i, j, panel, c, f)``: cut into panels of filters, each of which is read in order."""
         depth, filters = self.shape[2], self.shape[4]
-        changed = k.shared(self.side, self.side, depth, filters)
+        width = WIDE if filters % WIDE == 0 else filters
+        changed = k.shared(self.side, self.side, filters // width, depth, width)
+        w = w.reshape(*w.shape[:3], -1, width).transpose(3, 2, 0, 1, 4)
         for span in k.parallel_blocks(depth, 8):
-            source, to = _by_channel(w[:, :, span, 0]), _by_channel(changed[:, :, span])
-            transform(k, self.basis.filters, source, to)
+            transform(k, self.basis.filters, w[:, span], changed.transpose(2, 3, 0, 1, 4)[:, span])
         return changed
 
     def convolve(self, k: Kernel, x: View, w: View, y: View) -> None:
         tiles = self._changed(k, x, self.basis.inputs)
         products = k.scratch(*tiles.shape[:-1], y.shape[-1])
-        contract(k, "nyxijc,ijcf->ijnyxf", tiles, w, products.transpose(3, 4, 0, 1, 2, 5))
+        panels = products.reshape(*tiles.shape[:-1], -1, w.shape[-1])
+        contract(k, "nyxijc,ijpcf->ijpnyxf", tiles, w, panels.transpose(3, 4, 5, 0, 1, 2, 6))
         transform(k, self.basis.outputs.T, products, _tiles(y, TILE))
 
     def start_gradient(self, k: Kernel, dw: View) -> View:
