@@ -1,33 +1,42 @@
 """The one pass that swaps layers for blocks that run as kernels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnet.backend.cpu.operations import Convolution, Grouping, Normalization, Pooling, Product
+from jaxnet.backend.cpu.primitive import Operation
+from jaxnet.backend.cpu.sequence_operations import Attending, Gating, Recurring, Standardizing
 from jaxnet.backend.cpu.sharded import on_each_device
 from jaxnet.layers import (
     TRAINING_FIELDS,
     Activation,
     Arrays,
+    Attend,
     BatchNorm,
     Composite,
     Context,
     Conv,
     Dense,
+    Gelu,
+    GruSteps,
     Layer,
+    LayerNorm,
     Linear,
     LocalResponseNorm,
+    LstmSteps,
     Maxout,
     Pool,
     Relu,
     Run,
     Shape,
     as_images,
+    flatten,
     from_images,
     is_built_in,
     unknown_fields,
@@ -35,6 +44,10 @@ from jaxnet.layers import (
 
 N = TypeVar("N", bound=Any)
 """A node of a net: a dataclass with a `name`, a `layer` and the names of its `inputs`."""
+
+
+POINTWISE = 1, 1, 1, 1, (0, 0, 0, 0), None
+"""The window, stride, groups, pad and pool of a convolution that is a dense layer at each pixel."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +109,11 @@ class ConvBlock(Fused):
         conv, pool = self.layer.on_images(x.shape[1:]), self.pool
         if pool and x.ndim == 3:
             pool = pool.on_images((self.layer.slides(x.shape[1:])[1].stops, 1))
-        y = on_each_device(Convolution(conv, pool, self.relu), params, as_images(x))
+        operation: Operation = Convolution(conv, pool, self.relu)
+        if (conv.sx, conv.sy, conv.stride, conv.groups, conv.pad, pool) == POINTWISE:
+            operation = Product(Dense(conv.filters, each=True, bias=conv.bias), self.relu)
+            params = params | {"w": params["w"][0, 0]}
+        y = on_each_device(operation, params, as_images(x))
         return self.activated(from_images(y, x))
 
 
@@ -113,6 +130,16 @@ class MaxoutBlock(Block):
         return y.reshape(groups.shape[:-1])
 
 
+@dataclass(frozen=True)
+class OneCall(Block):
+    """A layer that is one `operation`."""
+
+    operation: Callable[[Any], Operation]
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return self.operation(self.layer)(x=x, **params)["y"]
+
+
 class ResponseBlock(Block):
     """It needs no kernel. With sums of slices, XLA would redo the power for each neighbour."""
 
@@ -127,9 +154,8 @@ class ResponseBlock(Block):
 
 class DenseBlock(Fused):
     def apply(self, params: Arrays, x: Array) -> Array:
-        rows = x.reshape(-1, len(params["w"]))
-        y = Product(self.layer, self.relu)(x=rows, **params)["y"]
-        return self.activated(y.reshape(len(x), *self.layer.out_shape(x.shape[1:])))
+        x = x if self.layer.each else flatten(x)
+        return self.activated(Product(self.layer, self.relu)(x=x, **params)["y"])
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
         if x.size > len(params["w"]):
@@ -148,13 +174,18 @@ class NormBlock(Fused):
 
 
 WINDOW = ("sx", "sy", "stride", "pad")
-BLOCKS: dict[type[Layer], tuple[type[Block], tuple[str, ...]]] = {
+BLOCKS: dict[type[Layer], tuple[Callable[[Any], Block], tuple[str, ...]]] = {
     Conv: (ConvBlock, (*WINDOW, "filters", "groups", "dilation", "bias", *TRAINING_FIELDS)),
     Pool: (PoolBlock, WINDOW),
     Maxout: (MaxoutBlock, ("group_size",)),
     LocalResponseNorm: (ResponseBlock, ("k", "n", "alpha", "beta")),
     Dense: (DenseBlock, ("num_neurons", "each", "bias", *TRAINING_FIELDS)),
     BatchNorm: (NormBlock, ("eps", "momentum")),
+    LayerNorm: (partial(OneCall, operation=Standardizing), ("eps",)),
+    Gelu: (partial(OneCall, operation=Gating), ()),
+    Attend: (partial(OneCall, operation=Attending), ("heads", "causal")),
+    GruSteps: (partial(OneCall, operation=Recurring), ()),
+    LstmSteps: (partial(OneCall, operation=Recurring), ()),
 }
 """Each layer's block, and the fields that it knows. A subclass may compute something else."""
 
