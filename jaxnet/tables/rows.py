@@ -111,7 +111,7 @@ def _is_total(row: np.ndarray, sums: np.ndarray, means: np.ndarray, others: np.n
         return False
     is_unique = (others != row).all(axis=0)
     # Values of both signs may add up to about one of themselves, so that alone shows nothing.
-    is_beyond = ~(np.abs(others) >= np.abs(row)).any(axis=0)
+    is_beyond = ~(2 * np.abs(others) >= np.abs(row)).any(axis=0)
     is_telling = is_beyond | np.isclose(row, sums, rtol=1e-7) | (is_sum.sum() > 1)
     return bool((is_sum & is_unique & is_telling).any() or (is_mean & is_unique).sum() == size > 2)
 

@@ -153,7 +153,7 @@ def test_rows_that_are_no_examples_are_left_out(path, seed, target, extras):
         assert_same_examples(path, table, target)
 
 
-@pytest.mark.parametrize("seed", [2263, 12894])
+@pytest.mark.parametrize("seed", [212, 2263, 12894])
 def test_a_row_that_is_near_the_sum_of_the_others_by_chance_is_an_example(seed):
     assert Examples.of(clean(seed), "y").data.count == 60
 

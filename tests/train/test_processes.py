@@ -107,3 +107,25 @@ def test_processes_with_different_data_are_refused(start):
     port = free_port()
     for job in [start("run", 3, 1, port, index, DATA_SEED=str(index)) for index in range(2)]:
         assert "disagree on the training data" in job.communicate(timeout=100)[1]
+
+
+SEQUENCES_ON_A_MESH = """
+import jax
+jax.config.update("jax_num_cpu_devices", 2)
+from jaxnet import Net, fit
+from tests.support.nets import assert_close, conv, softmax
+from tests.support.sequences import layer, sentences, tokens
+
+norm = [conv(3, 8, pad="causal", bias=False), layer("batchnorm")]
+mixers = [layer("gru", num_neurons=4, bidirectional=True), layer("transformer", drop_prob=0.1)]
+net = Net([tokens(40, 5), layer("embedding", num_neurons=8), *norm, *mixers, softmax(2, each=True)])
+one, two = (
+    fit(net, *sentences(50), method="sgd", batch_size=16, epochs=2, mesh=mesh)[0].params
+    for mesh in (None, jax.sharding.Mesh(jax.devices(), "batch"))
+)
+assert_close(one, two, 1e-4)
+"""
+
+
+def test_unequal_sequences_train_alike_on_a_mesh():
+    subprocess.run([sys.executable, "-c", SEQUENCES_ON_A_MESH], check=True)
