@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import click
 
-from jaxnet.cli import cache
+from jaxnet.cli import cache, importing
 from jaxnet.errors import JaxnetError, JaxnetWarning
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +26,13 @@ pixels_option = click.option(
     type=float,
     metavar="SCALE OFFSET",
     help="How an imported model reads pixels.",
+)
+import_option = click.option(
+    "--import",
+    "modules",
+    multiple=True,
+    metavar="MODULE",
+    help="A module or .py file that defines your own layers. Repeatable.",
 )
 
 
@@ -44,9 +51,12 @@ def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
     """Hands a command to the function of its name in `module`, which is imported only then."""
 
     def decorate(stub: Callable[[], None]) -> Callable[..., None]:
+        @import_option
         @functools.wraps(stub)
-        def run(**arguments: Any) -> None:
+        def run(modules: tuple[str, ...], **arguments: Any) -> None:
             cache.enable()
+            for own in modules:
+                importing.import_module(own)
             pkgutil.resolve_name(f"jaxnet.cli.{module}:{stub.__name__}")(**arguments)
 
         return run
@@ -67,7 +77,9 @@ def command() -> None:
     "--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0."
 )
 @click.option(
-    "--task", type=click.Choice(["classification", "regression"]), help="Found unless given."
+    "--task",
+    type=click.Choice(["classification", "regression", "multilabel"]),
+    help="Found unless given. multilabel is for pictures.",
 )
 @click.option(
     "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable."
@@ -77,7 +89,9 @@ def command() -> None:
 )
 @click.option("--encoder", metavar="NAME", help="A published net to embed a table's text with.")
 @click.option("--balanced", is_flag=True, help="Give every class the same total weight.")
-@click.option("--time-limit", type=float, metavar="SECONDS", help="For the search.  [default: 60]")
+@click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="For a search (60), or for photos (90)."
+)
 @click.option(
     "--candidates", type=int, help="Try this many nets, and get the same model each time."
 )
@@ -96,6 +110,11 @@ def command() -> None:
 @click.option(
     "--checkpoint", type=click.Path(), help="Save the run here as it goes, and resume from it."
 )
+@click.option(
+    "--backbone",
+    metavar="NET",
+    help="Start from a published net, a folder of one, a saved model, or none.",
+)
 @click.option("--size", type=int, help="Scale pictures to this many pixels square.")
 @click.option("--flip", is_flag=True, help="Also train on pictures mirrored from left to right.")
 @click.option("--seed", type=int)
@@ -105,7 +124,7 @@ def train() -> None:
     """Train a model on a table or on images.
 
     On a table, it searches for the best nets unless given --net. Images are a folder with a
-    subfolder for each class, or an npz or IDX file.
+    subfolder for each class, or an npz or IDX file. Photos start from a published net.
     """
 
 
@@ -119,7 +138,7 @@ def train() -> None:
 @table_options
 @runs("predicting")
 def predict() -> None:
-    """Write a CSV prediction for each row or picture."""
+    """Write a CSV prediction for each row, picture or sequence."""
 
 
 @command.command()

@@ -65,7 +65,7 @@ A row holds the `FIXED` values, and then the `SHARES` of their highest. All have
 """
 
 TEXT_SHARES = (1.0, 0.0, 0.125, 0.0, 1.0)
-"""How much of each text's inputs the candidates take, in turn. Other columns may do better alone."""
+"""The share of each text's inputs that candidates take, in turn. Others may do better alone."""
 
 STEPS = 3000
 """The most steps that a net takes by default, unless that is under 32 epochs."""

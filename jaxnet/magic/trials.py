@@ -97,7 +97,7 @@ class CrossValidation:
     def run(self, index: int, candidate: Candidate, seconds: float) -> Trial:
         """Raises `Stopped` soon after `stop` is set."""
         start, runs = time.perf_counter(), []
-        for k, fold in enumerate(self.folds):
+        for k in range(len(self.folds)):
             share = (start + seconds - time.perf_counter()) / (len(self.folds) - k)
             rng = np.random.default_rng([self.seed, index, k, 1])
             runs.append(list(self._checks(candidate, k, rng, share)))

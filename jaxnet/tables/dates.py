@@ -51,6 +51,9 @@ PLACES = [
 ]
 """Whose clocks give a name such as EST or CEST its meaning."""
 
+LONGEST = 100
+"""A longer cell is no date, and some of these patterns would take minutes to say so."""
+
 DAY = 86_400_000
 USUAL_YEAR = 1995
 """Years of two digits get the century that puts their middle nearest to this."""
@@ -189,6 +192,7 @@ def _distinct(values: pd.Series) -> tuple[np.ndarray, pd.Series]:
 
 def _tidy(texts: pd.Series) -> pd.Series:
     """With months in English, and a whole month as its first day."""
+    texts = texts.mask(texts.str.len().fillna(0) > LONGEST)
     if cells.matches(texts, r"\d{4}-\d\d-\d\d.*").sum() == texts.count():
         return texts
     is_foreign = cells.matches(texts, r".*[^\d\s.,:/-]{3}.* \d{4}.*") & ~cells.matches(texts, DATE)

@@ -13,8 +13,10 @@ from PIL import Image
 import jaxnet
 from jaxnet import cli
 from jaxnet.data import Classes
+from tests.support import published
 from tests.support.nets import CLASSIFIER, assert_close, blobs, random_model, random_params
 from tests.support.tables import shop
+from tests.support.texts import reviews
 
 
 @pytest.fixture
@@ -130,3 +132,18 @@ def test_a_console_that_lacks_a_labels_letters_still_shows_the_summary(tmp_path)
     command = [sys.executable, "-m", "jaxnet", "summary", tmp_path / "m"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert rb"'\u5408\u683c', 'b'" in printed
+
+
+@pytest.mark.slow
+def test_a_table_of_text_goes_through_every_command(run, tmp_path):
+    published.write(tmp_path / "bert", published.recorded("small")["bert"])
+    reviews().to_csv("reviews.csv", index=False)
+    reviews(20, seed=1)[["review"]].to_csv("new.csv", index=False)
+    train = "train reviews.csv --target mood --encoder bert --candidates 1 --folds 2 -o m.jaxnet"
+    assert "from the encoder" in run(train)[2]
+    assert run("predict m.jaxnet new.csv")[1].split()[1:] == reviews(20, seed=1)["mood"].tolist()
+
+    reviews(20).assign(mood="good").to_csv("wrong.csv", index=False)
+    assert run("report m.jaxnet wrong.csv -o r.html")[0] == 0
+    assert reviews(20).query("mood == 'bad'")["review"].iloc[0] in (tmp_path / "r.html").read_text()
+    assert "'review' is text" in run("convert m.jaxnet m.onnx")[2]

@@ -1,4 +1,4 @@
-"""The figures recorded from ConvNetJS and Shark."""
+"""The figures recorded from ConvNetJS, Shark and PyTorch."""
 
 import json
 from pathlib import Path
@@ -6,16 +6,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from jaxnet import Padded
+
 
 def read(name):
     return json.loads((Path(__file__).parents[1] / "reference" / f"{name}.json").read_text())
 
 
-def each_case(name, **wanted):
-    """Runs a test on each case of a file that has the `wanted` fields."""
+def each_case(name, quick=None, **wanted):
+    """Runs a test on each case of a file that has the `wanted` fields.
+
+    If `quick` names some of them, the others are marked slow.
+    """
     cases = [case for case in read(name) if wanted.items() <= case.items()]
     assert cases
+    if quick:
+        slow = pytest.mark.slow
+        cases = [c if c["name"] in quick else pytest.param(c, marks=slow) for c in cases]
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
+
+
+def arrays(tree):
+    """Nested dicts of lists, as nested dicts of arrays."""
+    return {k: arrays(v) for k, v in tree.items()} if isinstance(tree, dict) else np.array(tree)
+
+
+def batch_of(case, x):
+    return Padded(x, np.array(case["lengths"])) if case["lengths"] else x
 
 
 def in_convnetjs_order(net, tree):

@@ -19,7 +19,7 @@ def kinds(table, **options):
 
 def test_each_column_is_understood_and_can_be_overridden():
     table = shop().assign(empty=np.nan, remark=[f"remark {i}" for i in range(120)])
-    with pytest.warns(JaxnetWarning, match="'remark' is ignored: free text"):
+    with pytest.warns(JaxnetWarning, match="'remark' is ignored: it holds names or short"):
         found = kinds(table, target="verdict")
     assert found == {
         "id": "ignored",
