@@ -6,7 +6,6 @@ are far smaller than their product. No target is used, so folds may share the re
 """
 
 import functools
-import itertools
 import unicodedata
 from dataclasses import dataclass
 from typing import Any, Self
@@ -46,8 +45,10 @@ class Ngrams:
         some = texts.str[:MEASURED_LENGTH].drop_duplicates().sample(frac=1, random_state=0)
         some = some[:MEASURED_ROWS]
         has_term, terms = _terms_in(some[some.str.len().cumsum() <= MEASURED_CHARACTERS])
-        counter = _counter(_ngrams)
-        has_ngram, names = counter.fit_transform(terms), counter.get_feature_names_out()
+        is_read = (has_term.getnnz(axis=0) >= FEWEST_TEXTS) | _are_words(terms)
+        has_term, terms = has_term[:, is_read], terms[is_read]
+        counter = _counter()
+        has_ngram, names = counter.fit_transform(terms.tolist()), counter.get_feature_names_out()
         counts = (has_term @ has_ngram).getnnz(axis=0)
         kept = np.argsort(-counts, kind="stable")[:MOST_NGRAMS]
         kept = kept[counts[kept] >= FEWEST_TEXTS]
@@ -55,48 +56,59 @@ class Ngrams:
             return cls([], np.empty((0, 0), np.float16))
         weights = np.float32([RUN_WEIGHT if name[0] == RUN_MARK else 1 for name in names[kept]])
         weights *= 1 + np.log(has_term.shape[0] / counts[kept])
-        has_term, weighted = _known(has_term, has_ngram[:, kept].multiply(weights).tocsr())
+        weighted = has_ngram[:, kept].multiply(weights).tocsr()
+        is_known = weighted.getnnz(axis=1) > 0
+        has_term, weighted = has_term[:, is_known], weighted[is_known]
         lengths = np.sqrt(np.asarray((has_term @ weighted).power(2).sum(axis=1)))
         directions = _directions(has_term.multiply(1 / lengths.clip(1)).tocsr(), weighted, size)
         return cls(names[kept].tolist(), (weights[:, None] * directions).astype(np.float16))
 
     def __call__(self, texts: pd.Series) -> np.ndarray:
         """``(rows, size)``: the sum of each text's vectors."""
-        counter, vectors = self._ready
+        counter, pairs, vectors = self._ready
         blocks = []
         for _, some in texts.groupby(texts.str.len().cumsum().to_numpy(int) // BLOCK_CHARACTERS):
             has_term, terms = _terms_in(some)
-            has_term, has_ngram = _known(has_term, counter.transform(terms))
-            blocks.append(has_term @ (has_ngram @ vectors))
+            is_read = (pairs.get_indexer(pd.Index(terms)) >= 0) | _are_words(terms)
+            has_ngram = counter.transform(terms[is_read].tolist())
+            blocks.append(has_term[:, is_read] @ (has_ngram @ vectors))
         return np.concatenate(blocks)
 
     @functools.cached_property
-    def _ready(self) -> tuple[Any, np.ndarray]:
-        return _counter(_ngrams, self.vocabulary).fit([]), self.vectors.astype(np.float32)
+    def _ready(self) -> tuple[Any, pd.Index, np.ndarray]:
+        pairs = pd.Index([name for name in self.vocabulary if name[0] != RUN_MARK and " " in name])
+        return _counter(self.vocabulary).fit([]), pairs, self.vectors.astype(np.float32)
 
 
-def _counter(analyzer: Any, vocabulary: list[str] | None = None) -> Any:
+def _counter(vocabulary: list[str] | None = None) -> Any:
+    """It tells which n-grams each term has."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(analyzer=analyzer, vocabulary=vocabulary, binary=True, dtype=np.float32)
+    return CountVectorizer(analyzer=_ngrams, vocabulary=vocabulary, binary=True, dtype=np.float32)
 
 
-def _terms_in(texts: pd.Series) -> tuple[Any, np.ndarray]:
-    """Which terms each text has, and the terms. A mark or an ideograph is a word by itself."""
-    folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts.tolist()]
+def _terms_in(texts: pd.Series) -> tuple[Any, pd.Series]:
+    """Which terms each text has, and the terms. A mark or an ideograph is a word by itself.
+
+    An empty word stands at each end of a text, so that even an empty text has a pair.
+    """
+    from scipy.sparse import csr_matrix
+
+    folded = [f" {unicodedata.normalize('NFKC', text).casefold()} " for text in texts.tolist()]
     spaced = pyarrow.compute.replace_substring_regex(
         pa.array(folded, pa.large_string()), rf"[\pP\pS{cells.IDEOGRAPHS}]", r" \0 "
     )
-    counter = _counter(_terms)
-    has_term = counter.fit_transform(spaced.to_pylist())
-    # Sums then run in one order, whichever rows come together.
-    return has_term.sorted_indices(), counter.get_feature_names_out()
+    split = pyarrow.compute.utf8_split_whitespace(spaced)
+    words = pd.Series(pd.arrays.ArrowStringArray(split.flatten()), split.value_parent_indices())
+    pairs = (words + " " + words.shift(-1))[words.index.duplicated(keep="last")]
+    found = pd.concat([words[words != ""], pairs])
+    codes, terms = found.factorize()
+    has_term = csr_matrix((np.ones(len(codes), bool), (found.index, codes)))
+    return has_term.astype(np.float32), pd.Series(terms)
 
 
-def _terms(text: str) -> list[str]:
-    """The text's ends pair up too, so that even an empty one has a term."""
-    words = text.split()
-    return words + list(map(" ".join, itertools.pairwise(["", *words, ""])))
+def _are_words(terms: pd.Series) -> np.ndarray:
+    return ~terms.str.contains(" ").to_numpy(bool)
 
 
 def _ngrams(term: str) -> list[str]:
@@ -105,12 +117,6 @@ def _ngrams(term: str) -> list[str]:
     word = f" {term} "
     runs = [RUN_MARK + word[i : i + n] for n in RUNS for i in range(len(word) - n + 1)]
     return [term, *runs] if len(term) <= LONGEST_WORD else runs
-
-
-def _known(has_term: Any, has_ngram: Any) -> tuple[Any, Any]:
-    """Both factors, without the terms that have no n-gram."""
-    known = np.flatnonzero(has_ngram.getnnz(axis=1))
-    return has_term[:, known], has_ngram[known]
 
 
 def _directions(left: Any, right: Any, size: int) -> np.ndarray:
