@@ -220,7 +220,7 @@ class Encoding(Inputs):
     @functools.cached_property
     def _saved(self) -> Saved:
         columns, own = zip(*(column.to_saved() for column in self.columns), strict=True)
-        description = {"columns": list(columns), "target": self.target}
+        description: dict[str, Any] = {"columns": list(columns), "target": self.target}
         arrays = {str(i): found for i, found in enumerate(own) if found}
         if self.encoder:
             description["encoder"], arrays["encoder"] = self.encoder.to_saved()
