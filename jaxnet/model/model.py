@@ -196,8 +196,9 @@ class Model:
         """
         check_seed(seed)
         net, kept = surgery.with_head(self.net, defs, after)
-        params = net.init(jax.random.key(seed)) | {k: self.params[k] for k in kept & {*self.params}}
-        state = net.init_state() | {name: self.state[name] for name in kept & {*self.state}}
+        new = Net.of_nodes([node for node in net.nodes if node.name not in kept])
+        params = new.init(jax.random.key(seed)) | {k: self.params[k] for k in kept & {*self.params}}
+        state = new.init_state() | {name: self.state[name] for name in kept & {*self.state}}
         return Model(net, params, state, inputs=self.inputs)
 
     def block_outputs(self, x: np.ndarray) -> np.ndarray:
