@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import scipy.optimize
+import threadpoolctl
 
 from jaxnet.backend import exact, float_type
 from jaxnet.data import Dataset, Scores, Task
@@ -15,8 +16,10 @@ from jaxnet.layers import Loss
 FOLDS = 5
 ENOUGH_ROWS = 2000
 """Once so many rows are held out, the other folds are not run."""
-STRENGTHS = 4.0 ** np.arange(8, -4, -1)
+STRENGTHS = 4.0 ** np.arange(8, -3, -1)
 MOST_STEPS = 200
+
+_BLAS = threadpoolctl.ThreadpoolController()
 
 
 class Choice(NamedTuple):
@@ -96,9 +99,10 @@ class Head:
 
         first = np.zeros(shape) if start is None else start
         limits = {"maxiter": MOST_STEPS, "ftol": 1e-6}
-        found = scipy.optimize.minimize(
-            objective, first.ravel(), jac=True, method="L-BFGS-B", options=limits
-        )
+        with _BLAS.limit(limits=1):  # Its idle threads would spin on the cores that XLA needs.
+            found = scipy.optimize.minimize(
+                objective, first.ravel(), jac=True, method="L-BFGS-B", options=limits
+            )
         return np.asarray(found.x.reshape(shape))
 
     def _logits(self, solution: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from jaxnet import tables
@@ -13,7 +12,8 @@ from jaxnet.tables import cells, reading, target
 
 LABEL_NAMES = r"(?i)(.*[ _])?(labels?|tags|class|category|target|y|species|breed|diagnosis|dx)"
 SPLIT_NAMES = r"(?i)split|set|subset|part|partition|usage"
-PLURAL_NAMES = r"(?i)(.*[ _])?(labels|tags|classes|categories|genres|attributes|ids)"
+LIST_NAMES = r"(?i)(.*[ _])?(tags|genres|attributes)"
+PLURAL_NAMES = r"(?i)(.*[ _])?(labels|classes|categories|ids)"
 SEVERAL = 0.1
 """If a smaller share of the pictures is listed with two labels, that is taken for a mistake."""
 
@@ -80,8 +80,9 @@ def _are_values(labels: pd.Series) -> bool:
 
 def _sets(found: pd.DataFrame, labels: pd.Series, task: str) -> pd.DataFrame | None:
     """A row for each picture with the set of its labels; or None if each has just one."""
-    is_told = task == "multilabel" or isinstance(labels.iloc[0], frozenset)
-    own = labels if isinstance(labels.iloc[0], frozenset) else _split(labels, is_told)
+    are_sets = isinstance(labels.iloc[0], frozenset)
+    is_told = are_sets or task == "multilabel" or bool(re.fullmatch(LIST_NAMES, str(labels.name)))
+    own = labels if are_sets else _split(labels, is_told, found["file"].dropna().is_unique)
     groups = found.assign(label=own).groupby("file", as_index=False, sort=False)
     how: Any = {"label": lambda sets: frozenset().union(*sets), "split": "first"}
     rows = groups.agg(how)
@@ -89,11 +90,12 @@ def _sets(found: pd.DataFrame, labels: pd.Series, task: str) -> pd.DataFrame | N
     return rows if is_told or has_lists or (rows["label"].map(len) > 1).mean() > SEVERAL else None
 
 
-def _split(labels: pd.Series, is_told: bool) -> pd.Series:
-    """Each cell as a set. It is a list if its parts also occur alone, and in other company."""
+def _split(labels: pd.Series, is_told: bool, is_one_row_each: bool) -> pd.Series:
+    """Each cell as a set. Commas and spaces may lie inside a name, unless the parts recur."""
     texts = cells.text(labels).fillna("").astype(object)
-    has_spaces = is_told or re.fullmatch(PLURAL_NAMES, str(labels.name))
-    mark = r"\s*[;|,]\s*" if texts.str.contains("[;|,]").any() or not has_spaces else r"\s+"
+    is_plural = is_told or re.fullmatch(PLURAL_NAMES, str(labels.name))
+    by_spaces = is_plural and is_one_row_each and not texts.str.contains("[;|,]").any()
+    is_told, mark = is_told or texts.str.contains("[;|]").any(), r"\s+" if by_spaces else "[;|,]"
     sets = [frozenset(p.strip("[]'\" ") for p in re.split(mark, text)) - {""} for text in texts]
     distinct = set(sets)
     alone = {name for own in distinct if len(own) == 1 for name in own}

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from jaxnet import train
 from jaxnet.backend import on_padded, slices
@@ -16,7 +15,6 @@ from jaxnet.data.augment import Augment
 from jaxnet.data.splits import hold_out
 from jaxnet.errors import DataError, DefError, check_seed
 from jaxnet.images.backbones import EPOCH_COST
-from jaxnet.images.heads import Head
 from jaxnet.images.loading import resized
 from jaxnet.layers import Attention, BatchNorm
 from jaxnet.model import Model
@@ -47,6 +45,8 @@ class Transfer:
 
     def run(self, new: Model, images: Images, limit: float | None, tuning: dict[str, Any]) -> Model:
         """Trains `new`, whose head is random. `tuning` holds options for `fit`."""
+        from jaxnet.images.heads import Head  # Commands that only predict never wait for SciPy.
+
         check_seed(self.seed)
         data, held = self._rows(new, images)
         task, before = new.task.fitted(data.y, data.rows, standardize=True), time.perf_counter()
@@ -111,6 +111,8 @@ class Transfer:
 
     def _features(self, model: Model, x: np.ndarray) -> np.ndarray:
         """A block at a time, so that the pictures are never all in memory."""
+        from tqdm import tqdm
+
         parts, hidden = [], not is_wanted(self.progress)
         with tqdm(desc="features", total=len(x), unit=" pictures", disable=hidden) as bar:
             for rows in slices(len(x), BLOCK):

@@ -3,6 +3,7 @@
 from jaxnet.plot.layers import activations as activations
 from jaxnet.plot.layers import filters as filters
 from jaxnet.plot.layers import gradients as gradients
+from jaxnet.plot.layers import heatmaps as heatmaps
 from jaxnet.plot.learning import curves as curves
 from jaxnet.plot.learning import importances as importances
 from jaxnet.plot.learning import live as live

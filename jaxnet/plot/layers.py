@@ -1,5 +1,6 @@
 """Pictures of what a layer has learned, and of what it does with one example."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxnet.errors import DataError, DefError, check_choice
-from jaxnet.layers import Arrays, Layer, by_row, unpadded, widened
+from jaxnet.layers import Arrays, Attention, Layer, by_row, unpadded, widened
 from jaxnet.model import Model, model_of
-from jaxnet.net.forward import Params, plain_logits
+from jaxnet.net import Net
+from jaxnet.net.forward import Params, plain_logits, run
 from jaxnet.net.graph import Node, lengths_of
 from jaxnet.plot.canvas import BLUE, mosaic, prepare, stretched
 
-MOST_TILES = 256
+MOST_TILES, MOST_HEATMAPS = 256, 12
 NUDGE = "/nudge"
 
 
@@ -69,11 +71,8 @@ def gradients(model: Model, x: Any, y: Any, layer: str, ax: Axes | None = None) 
         raise DefError("token ids have no gradient. Name the embedding instead.")
     checked = _checked(model, x)
     y = jax.tree.map(jnp.asarray, task.cast(task.check_beside(checked, [y])))
-    batch, place = _for_net(model, checked), names.index(layer)
-    shape = net.nodes[place].out_shape
-    nodes = [*net.nodes[: place + 1], Node(NUDGE, _Nudge(), (layer,), None, False, shape, shape)]
-    for node in net.nodes[place + 1 :]:
-        nodes.append(replace(node, inputs=tuple(NUDGE if n == layer else n for n in node.inputs)))
+    batch, node = _for_net(model, checked), net.nodes[names.index(layer)]
+    nodes, shape = _nudged(net, node), node.out_shape
 
     def loss(nudge: Array, params: Params, x: Any) -> Array:
         logits, _ = plain_logits(nodes, params | {NUDGE: {"by": nudge}}, model.state, x, None)
@@ -81,6 +80,56 @@ def gradients(model: Model, x: Any, y: Any, layer: str, ax: Axes | None = None) 
 
     grads = jax.jit(jax.grad(loss))(jnp.zeros(shape), model.params, batch)
     return _draw(_real(model, batch, layer, grads), f"Gradients at {layer}", ax)
+
+
+def heatmaps(model: Model, x: Any, ax: Axes | None = None) -> Figure:
+    """Where the net looked: each picture stays bright where it raises its largest output.
+
+    That is the gradient times the activations, at the last layer that tells places apart.
+    """
+    model = model_of(model)
+    if (node := looked_at(model.net)) is None:
+        raise DefError("this picture needs a net for images, with convolutions or attention.")
+    pictures, (*places, depth) = model.check_inputs(x)[:MOST_HEATMAPS], node.out_shape
+    sy, sx = places if len(places) == 2 else (math.isqrt(places[0]),) * 2
+    nodes, zeros = _nudged(model.net, node)[:-1], jnp.zeros((len(pictures), *node.out_shape))
+
+    def lead(nudge: Array, params: Params, state: Params, x: Array) -> tuple[Array, Array]:
+        outputs, _ = run(nodes, params | {NUDGE: {"by": nudge}}, state, x, None)
+        logits = outputs[nodes[-1].name]
+        others = logits.mean(axis=1) if logits.shape[1] > 1 else 0
+        return (logits.max(axis=1) - others).sum(), outputs[node.name]
+
+    arrays = model.params, model.state, model.inputs.apply(pictures)
+    found = jax.jit(jax.grad(lead, has_aux=True))(zeros, *arrays)
+    grads, values = (np.reshape(a, (len(pictures), -1, depth))[:, -sy * sx :] for a in found)
+    heat = (grads * (values - values.mean(axis=1, keepdims=True))).sum(axis=-1).clip(0)
+    heat = (heat / (heat.max(axis=1, keepdims=True) + 1e-30)).reshape(-1, sy, sx, 1)
+    heat = np.asarray(jax.image.resize(heat, (*pictures.shape[:3], 1), "linear"))
+    figure, ax = prepare(ax, "Where the net looked")
+    mosaic(ax, stretched(pictures) * (0.15 + 0.85 * heat**0.5), cmap="gray")
+    return figure
+
+
+def looked_at(net: Net) -> Node | None:
+    """What enters the last attention over a picture's patches, or else its last map over 2x2."""
+    if len(net.in_shape) < 3 or net.in_shape[-1] not in (1, 3) or len(net.out_shape) > 1:
+        return None
+    attended = {node.inputs[0] for node in net.nodes if isinstance(node.layer, Attention)}
+    maps = [n for n in net.nodes[1:] if len(n.out_shape) == 3 and min(n.out_shape[:2]) > 2]
+    is_square = bool(maps) and maps[-1].out_shape[0] == maps[-1].out_shape[1]
+    tokens = [node for node in net.nodes if node.name in attended and is_square]
+    return next(reversed(tokens or maps), None)
+
+
+def _nudged(net: Net, node: Node) -> list[Node]:
+    """The net's layers, with a `_Nudge` after that one."""
+    end, name, shape = net.nodes.index(node) + 1, node.name, node.out_shape
+    rest = [
+        replace(later, inputs=tuple(NUDGE if n == name else n for n in later.inputs))
+        for later in net.nodes[end:]
+    ]
+    return [*net.nodes[:end], Node(NUDGE, _Nudge(), (name,), None, False, shape, shape), *rest]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Pictures of a model's predictions beside the truth."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,17 +52,9 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
         raise DefError(
             "this picture needs one target a row. With 'each', use confusion or predictions."
         )
-    x, y, outputs = data.x, data.y, model.outputs(data)
-    if isinstance(model.task, Classes):
-        y = y.argmax(axis=1) if y.ndim > 1 else y
-        names, guesses = _names(model, 12), model.task.choose(outputs)
-        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
-        measure, worst = "lead of the wrong class", _worst(errors, count)
-        notes = [(names[guesses[i]], names[y[i]]) for i in worst]
-    else:
-        errors = np.abs(outputs - y).mean(axis=1)
-        measure, worst = "absolute error", _worst(errors, count)
-        notes = [(f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}") for i in worst]
+    x, (errors, measure, note) = data.x, _errors(model, data)
+    worst = _worst(errors, count)
+    notes = list(map(note, worst))
     figure, ax = prepare(ax, "The worst mistakes" if len(worst) else "No mistakes")
     if not len(worst):
         ax.set_axis_off()
@@ -79,6 +72,30 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
         ax.set(xlabel=measure, ylim=(-max(5, len(worst)) + 0.4, 0.6))
         ax.tick_params(labelsize=8)
     return figure
+
+
+def _errors(model: Model, data: Dataset) -> tuple[np.ndarray, str, Callable[[int], Any]]:
+    """How wrong each row is, by which measure, and a row's guess and truth in words."""
+    y, outputs = data.y, model.outputs(data)
+    if isinstance(model.task, Classes):
+        y = y.argmax(axis=1) if y.ndim > 1 else y
+        names, guesses = _names(model, 12), model.task.choose(outputs)
+        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
+        return errors, "lead of the wrong class", lambda i: (names[guesses[i]], names[y[i]])
+    errors = np.abs(outputs - y)
+    if isinstance(model.task, Values):
+        return (
+            errors.mean(1),
+            "absolute error",
+            lambda i: (f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}"),
+        )
+    tags = np.array(model.classes or range(y.shape[1]), str)
+
+    def listed(shares: np.ndarray) -> str:
+        return plain("+".join(tags[shares > 0.5]) or "none", 16)
+
+    wrong = (errors * (errors > 0.5)).sum(axis=1)
+    return wrong, "error in the wrong labels", lambda i: (listed(outputs[i]), listed(y[i]))
 
 
 def _worst(errors: np.ndarray, count: int) -> np.ndarray:

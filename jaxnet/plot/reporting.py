@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from jaxnet import plot, storage
@@ -15,6 +16,7 @@ from jaxnet.model import model_of
 from jaxnet.model.scores import of_parts, of_scores
 from jaxnet.net import Table
 from jaxnet.plot.canvas import SIZE
+from jaxnet.plot.layers import MOST_HEATMAPS, looked_at
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d232a; background: white;
@@ -81,7 +83,7 @@ def _pictures(given: Any, data: Dataset | None, scores: Scores) -> Iterator[Call
     model = model_of(given)
     first, takes_arrays = model.members[0], isinstance(model.inputs, Numbers)
     for name in "loss", "accuracy":
-        if name in first.history:
+        if len(first.history.get(name, ())) > 1:
             yield partial(plot.curves, first, name)
     if "rmse" in scores:
         yield partial(plot.predictions, model, data)
@@ -90,8 +92,11 @@ def _pictures(given: Any, data: Dataset | None, scores: Scores) -> Iterator[Call
         if takes_arrays and model.inputs.shape == (2,):
             yield partial(plot.boundary, model, data, None)
     is_flat = len(first.net.out_shape) == 1
-    if is_flat and ("rmse" in scores or scores.get("balanced_accuracy", 1) < 1):
+    if is_flat and ("rmse" in scores or scores.get("accuracy", 1) < 1):
         yield partial(plot.mistakes, model, data)
+    if data and takes_arrays and looked_at(first.net):
+        spread = np.unique(np.linspace(0, len(data.x) - 1, MOST_HEATMAPS).astype(int))
+        yield partial(plot.heatmaps, first, data.x[spread])
     if data and not takes_arrays and not first.net.input_layer.length:
         yield partial(plot.importances, model.importance(data, repeats=1))
     if hasattr(given, "leaderboard_"):

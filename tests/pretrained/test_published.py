@@ -24,7 +24,7 @@ def assert_matches(model, expected):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[pytest.mark.slow] * (n.endswith("50"))) for n in SMALL],
+    [pytest.param(n, marks=[pytest.mark.slow] * (n not in ("dinov2", "resnet18"))) for n in SMALL],
 )
 def test_small_random_nets_match_their_libraries(name, tmp_path):
     assert_matches(pretrained.load(published.write(tmp_path, SMALL[name])), SMALL[name]["outputs"])
