@@ -92,8 +92,9 @@ def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
     started = time.perf_counter()
     found = images.load(data, given.get("size"), **_pick(given, "target", "task"))
     names = ", ".join(map(str, found.classes[:20]))
-    described = str(found).strip("<>")
-    say(f"{described}: {names}." if names else f"{described}.")
+    sy, sx = found.original or found.x.shape[1:3]
+    targets = f"{len(found.classes):,} classes: {names}" if names else "a number for each"
+    say(f"{len(found.x):,} images, typically {sy}x{sx}, with {targets}.")
     options: Options = {"validation": 0.1} | _pick(given, *FIT, "flip", "backbone", "time_limit")
     if options.get("time_limit", 0) > 0:  # Reading the files counts too.
         options["time_limit"] = max(1, round(options["time_limit"] - time.perf_counter() + started))

@@ -22,7 +22,7 @@ from jaxnet.errors import (
     warn,
 )
 from jaxnet.images import backbones
-from jaxnet.images.transfer import EPOCHS, Transfer
+from jaxnet.images.transfer import ENDLESS, EPOCHS, Transfer
 from jaxnet.layers import Shape, volume
 from jaxnet.model import Model
 from jaxnet.net import Net
@@ -33,8 +33,6 @@ from jaxnet.train.options import RANGES
 BATCH_SIZE = 32
 EXAMPLES = 100_000
 """By default a net sees about this many, in 3 to 60 epochs."""
-ENDLESS = 10**6
-"""A patience that stops no run, but makes it return its best epoch."""
 FOR_THE_HEAD = ("validation", "class_weight", "sample_weight", "seed", "progress")
 HOW = "It goes in backbone= or --backbone, where none turns this warning off."
 
@@ -77,7 +75,7 @@ def fit(
     if time_limit is not None:
         check_positive("time_limit", time_limit)
     is_auto = isinstance(backbone, str) and backbone == "auto"
-    if backbone in (None, "none") or (is_auto and (defs or not backbones.are_photos(images))):
+    if backbone in (None, "none") or (is_auto and not _suits_backbone(images, defs, options)):
         if time_limit is not None:
             warn("the time limit is for a backbone. From scratch, the epochs set the time.")
         return _from_scratch(images, defs, loss, flip, options)
@@ -99,6 +97,19 @@ def fit(
     new = _named(base.with_head([loss]), options.get("classes", images.classes))
     model = job.run(new, images, time_limit, tuning | {"flip": flip})
     return model, model.history
+
+
+def _suits_backbone(images: Images, defs: Any, options: dict[str, Any]) -> bool:
+    if defs is not None or not backbones.are_photos(images):
+        return False
+    held = options.get("validation")
+    if images.original and not (held is None or np.isscalar(held) or isinstance(held, Images)):
+        warn(
+            "training from scratch, as validation holds arrays and not files. To start from a "
+            "published net, which is far more accurate on photos, pass what images.load gave."
+        )
+        return False
+    return True
 
 
 def _loss(images: Images, options: dict[str, Any]) -> Def:

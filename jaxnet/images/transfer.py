@@ -21,6 +21,8 @@ from jaxnet.model import Model
 from jaxnet.train.progress import is_wanted
 
 EPOCHS, BATCH_SIZE, HELD_SHARE = 5, 16, 0.15
+ENDLESS = 10**6
+"""A patience that stops no run, but makes it return its best epoch."""
 COMPILING = 30
 """The seconds that fine-tuning is taken to need before its first step."""
 GOOD_ENOUGH = 0.98
@@ -127,7 +129,7 @@ class Transfer:
         """The best epoch's. Batches are small, so batchnorm keeps the statistics that it has."""
         import optax
 
-        options = {"batch_size": BATCH_SIZE, "patience": given["epochs"], **given}
+        options = {"batch_size": BATCH_SIZE, "patience": ENDLESS, **given}
         flip, shift = options.pop("flip"), min(model.net.in_shape[:2]) // 14
         options.setdefault("augment", Augment(None, flip, shift))
         if options.get("method", "adam") == "adam":

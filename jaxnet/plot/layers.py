@@ -107,7 +107,7 @@ def heatmaps(model: Model, x: Any, ax: Axes | None = None) -> Figure:
     heat = (heat / (heat.max(axis=1, keepdims=True) + 1e-30)).reshape(-1, sy, sx, 1)
     heat = np.asarray(jax.image.resize(heat, (*pictures.shape[:3], 1), "linear"))
     figure, ax = prepare(ax, "Where the net looked")
-    mosaic(ax, stretched(pictures) * (0.15 + 0.85 * heat**0.5), cmap="gray")
+    mosaic(ax, stretched(pictures) * (0.25 + 0.75 * np.minimum(1, 2 * heat) ** 0.5), cmap="gray")
     return figure
 
 

@@ -35,7 +35,8 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     size = min(10, 200 / len(names))
     if len(names) <= MOST_NAMED:
-        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 3 else {}
+        is_crowded = max(map(len, names)) > (3 if len(names) <= 10 else 2)
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_crowded else {}
         ax.set_xticks(range(len(names)), names, fontsize=size, **slant)
         ax.set_yticks(range(len(names)), names, fontsize=size)
     for row, column in np.argwhere(counts).tolist() if len(names) <= 15 else []:

@@ -1,6 +1,7 @@
 """A published net's files: in a folder, or on the Hugging Face Hub."""
 
 import re
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class Files:
         try:
             return Path(self._download(file))
         except Exception as error:  # The client passes on those of whichever HTTP library it uses.
-            reason = " ".join(str(error).split())[:160].rstrip(".")
+            reason = textwrap.shorten(str(error).split(". ")[0], 200)
             raise FileError(
                 f"cannot fetch {file} of {self.name} ({reason}). Check the name and the network, "
                 f"and try again. Or run `hf download {self.name} --local-dir FOLDER` on another "

@@ -1,5 +1,7 @@
 """Training from a backbone. The quick tests use a tiny one in place of the published nets."""
 
+import tracemalloc
+
 import jax
 import numpy as np
 import pandas as pd
@@ -81,8 +83,19 @@ def test_without_the_default_weights_it_trains_from_scratch_but_a_named_net_is_n
         model, history = images.fit(found, epochs=3, validation=0.2)
     assert model.net.in_shape == found.x.shape[1:]
     assert len(history["val_loss"]) == 3
+    with pytest.warns(JaxnetWarning, match="validation holds arrays"):
+        images.fit(found, epochs=3, validation=(found.x, found.y))
     with pytest.raises(FileError, match="cannot fetch"):
         images.fit(found, backbone="timm/resnet18.a1_in1k")
+
+
+@pytest.mark.slow
+def test_from_scratch_the_epoch_that_validation_finds_best_is_returned(photos):
+    found = images.load(photos, 8)
+    contrary = images.Images(found.x, np.roll(found.y, 10))
+    model, history = images.fit(found, [], epochs=9, validation=contrary)
+    assert model.evaluate(contrary)["loss"] == pytest.approx(history["val_loss"][0], rel=1e-4)
+    assert history["val_loss"][-1] > 1.01 * history["val_loss"][0]
 
 
 def test_the_head_is_a_logistic_regression_and_its_estimate_is_not_fooled_by_noise_or_copies():
@@ -112,6 +125,27 @@ def test_fine_tuning_is_kept_only_if_validation_shows_that_it_helps(photos, tiny
     assert (
         images.fit(found, **options)[0].evaluate(images.load(photos, like=model))["accuracy"] == 1
     )
+
+
+@pytest.mark.slow
+def test_time_to_spare_goes_to_fine_tuning_if_the_head_leaves_room(photos, tiny, capsys):
+    found = images.load(photos)
+    mixed = images.Images(found.x, np.roll(found.y, 5), found.paths)
+    for given, seconds, tunes in (mixed, 600, True), (mixed, 20, False), (found, 600, False):
+        images.fit(given, backbone=tiny, time_limit=seconds)
+        assert ("Fine-tuning" in capsys.readouterr().err) == tunes
+
+
+@pytest.mark.slow
+def test_photos_are_never_all_in_memory(photos, tiny):
+    found = images.load(photos, 8)
+    many = images.Images(found.x.repeat(100, axis=0), np.tile(found.y, 100), found.paths * 100)
+    images.fit(found, backbone=tiny)  # For its imports.
+    tracemalloc.start()
+    images.fit(many, backbone=tiny)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000 * 96 * 96 * 3 / 3
 
 
 def listed(photos, folder, **columns):
@@ -161,8 +195,11 @@ def test_several_labels_and_numbers_are_learned(
     test = images.load(tmp_path, like=model)
     assert model.evaluate(test)[score] > 0.8
     assert model.classes == (found.tags or None)
-    jaxnet.report(model, test, path=tmp_path / "report.html")
-    assert 'alt="Where the net looked"' in (tmp_path / "report.html").read_text()
+    if not from_scratch:
+        jaxnet.report(model, test.x, test.y[::-1], path=tmp_path / "report.html")
+        page = (tmp_path / "report.html").read_text()
+        assert 'alt="The worst mistakes"' in page
+        assert 'alt="Where the net looked"' in page
 
 
 def test_mistakes_in_the_call_are_named(photos, tiny, tmp_path):
@@ -186,7 +223,7 @@ def test_a_heatmap_is_bright_where_the_evidence_is(tiny):
     x[0, 16:32, 64:80], x[0, 0, 0] = 100, 0
     model = jaxnet.Model(tiny.net, params, inputs=tiny.inputs)
     shown = jaxnet.plot.heatmaps(model, x).axes[0].images[0].get_array()
-    assert (shown[25, 73, 0], shown[73, 25, 0]) == pytest.approx((1, 0.5 * 0.15), abs=0.01)
+    assert (shown[25, 73, 0], shown[73, 25, 0]) == pytest.approx((1, 0.5 * 0.25), abs=0.01)
 
 
 @pytest.mark.slow

@@ -3,8 +3,10 @@
 import json
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
+import scipy.special
 
 import jaxnet
 from jaxnet import pretrained
@@ -34,6 +36,18 @@ def test_small_random_nets_match_their_libraries(name, tmp_path):
 @pytest.mark.parametrize("name", pretrained.NAMES)
 def test_real_nets_match_their_libraries(name):
     assert_matches(published.fetched(name), published.recorded("real")[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["resnet18", "mobilenetv3_small_050", "dinov2"])
+def test_nets_for_pictures_go_to_onnx_with_their_scaling(name, tmp_path):
+    model = pretrained.load(published.write(tmp_path, SMALL[name]))
+    margin = (model.inputs.size[0] - model.net.in_shape[0]) // 2
+    x = np.pad(published.pixels(model.net.in_shape[0]), [(0, 0), *[(margin, margin)] * 2, (0, 0)])
+    session = onnxruntime.InferenceSession(jaxnet.onnx.to_onnx(model).SerializeToString())
+    expected = np.array(SMALL[name]["outputs"])
+    expected = expected if name == "dinov2" else scipy.special.softmax(expected, axis=1)
+    np.testing.assert_allclose(session.run(None, {"x": x})[0], expected, atol=1e-4)
 
 
 def test_a_saved_encoder_takes_raw_text_without_its_folder(tmp_path):

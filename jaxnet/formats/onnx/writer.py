@@ -33,6 +33,7 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         facts["inputs"] = tables.describe(inputs)
     else:
         facts["columns"] = inputs.names
+        facts["tokenizer"] = json.loads(getattr(inputs, "tokenizer", "null"))
     with jax.enable_x64(False):
         given, x, lengths = _inputs(g, inputs)
         pairs = zip(whole.members, np.divide(whole.shares, sum(whole.shares)), strict=True)
