@@ -45,6 +45,11 @@ class Loss(Layer):
         return size
 
     def out_shape(self, in_shape: Shape) -> Shape:
+        if self.each and len(in_shape) == 1:
+            raise DefError(
+                "'each' needs steps or pixels, but its input is flat. An fc before it needs "
+                "'each' too, and last or a global pool leaves no positions."
+            )
         if (in_shape[-1] if self.each else math.prod(in_shape)) != self.size:
             raise DefError(f"{self.size_key} is {self.size}, but the input has shape {in_shape}.")
         return in_shape if self.each else (self.size,)

@@ -31,6 +31,8 @@ class Padded:
     @classmethod
     def of(cls, sequences: Sequence[Any]) -> Self:
         """The `sequences`, filled up with zeros to the length of the longest."""
+        if any(hasattr(one, "columns") for one in sequences):
+            raise DataError("Padded holds no column names. Pass the list of DataFrames itself.")
         lengths, steps = np.array([*map(len, sequences)], np.int32), np.concatenate(sequences)
         values = np.zeros((len(lengths), lengths.max(), *steps.shape[1:]), steps.dtype)
         values[real_steps(lengths, values.shape[1])] = steps

@@ -71,8 +71,15 @@ def augmented(augment: Any, key: Array, x: Any, y: Targets) -> tuple[Any, Target
     if not moves_targets(augment):
         return on_values(lambda values: augment(key, jnp.asarray(values)), x), y
     is_each = isinstance(y, Each)
-    values, targets = augment(key, jnp.asarray(unpadded(x)[0]), y.values if is_each else y)
+    given = y.values if is_each else y
+    values, targets = augment(key, jnp.asarray(unpadded(x)[0]), given)
+    if np.shape(targets) == np.shape(given) and _are_whole(given) and not _are_whole(targets):
+        raise DefError("augment does arithmetic on class indices. To mix them, give one-hot y.")
     return on_values(lambda _: values, x), y._replace(values=targets) if is_each else targets
+
+
+def _are_whole(y: Targets) -> bool:
+    return all(jnp.issubdtype(array.dtype, jnp.integer) for array in jax.tree.leaves(y))
 
 
 def check_in_place(augment: Any, shape: Shape) -> None:

@@ -116,7 +116,8 @@ class Preparation:
             return x
         if not inputs.is_source(x):
             data = check(x, y, weights)
-            return data if self.own_loss else replace(data, y=task.compact(data.y))
+            is_seen = self.own_loss or (self.augment and moves_targets(self.augment))
+            return data if is_seen else replace(data, y=task.compact(data.y))
         sources.check_alone(y, weights)
         return Stream(x, lambda *batch: check(*batch).alike(inputs, task))
 

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from jaxnet.data.checks import as_numbers, check_finite, column_names, in_order
-from jaxnet.data.inputs import Inputs, Standard
+from jaxnet.data.inputs import Inputs, Labelled, Standard
 from jaxnet.errors import DataError, located
 from jaxnet.layers import Padded, Shape, on_values, real_steps, unpadded, widened
 from jaxnet.net import Net
 from jaxnet.storage import Saved
 
 FEWEST_STEPS = 16
+PADDING = "For padded sequences, pass jaxnet.Padded(values, lengths)."
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Sequences(Inputs):
     def check(self, given: Any) -> Any:
         if self.names and isinstance(given, list | tuple):
             given = [in_order(one, self.names) for one in given]
+        if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) > np.ndim(given[1]):
+            raise DataError(f"x is a pair of arrays. {PADDING}")
         x = stacked("x", given, self.shape[0])
         return on_values(lambda values: self._checked(as_numbers("x", values)), x)
 
@@ -54,7 +57,10 @@ class Sequences(Inputs):
             hint = " For one sequence, pass [x]." if x.shape[1:] == step else ""
             hint = hint or " Channels go last." * (x.ndim == 3 and x.shape[1:2] == step)
             raise DataError(f"x must be sequences of {wanted}, got shape {x.shape}.{hint}")
-        check_finite("x", x)
+        try:
+            check_finite("x", x)
+        except DataError as error:
+            raise DataError(f"{error} {PADDING}") from None
         if self.vocabulary and (bad := (x < 0) | (x >= self.vocabulary) | (x % 1 > 0)).any():
             row, place = np.argwhere(bad)[0]
             raise DataError(
@@ -62,6 +68,15 @@ class Sequences(Inputs):
                 f"numbers from 0 to {self.vocabulary - 1}."
             )
         return x
+
+    def labelled(self, x: Any, y: Any, weights: Any, task: Any) -> Labelled:
+        """Loaders often give lengths third, where a source has its weights."""
+        found, ends = super().labelled(x, y, weights, task), np.asarray(weights)
+        if isinstance(found.x, np.ndarray) and ends.dtype.kind in "iu" and ends.shape == (len(x),):
+            rest = found.x[~real_steps(ends, found.x.shape[1])]
+            if rest.size and not np.ptp(rest) and ends.max() <= found.x.shape[1]:
+                raise DataError(f"the weights are the lengths of the rows of x. {PADDING}")
+        return found
 
     def crop(self, x: Any) -> Any:
         is_known = isinstance(x, Padded) and isinstance(x.lengths, np.ndarray)
@@ -122,7 +137,9 @@ def stacked(name: str, given: Any, most: int | None = None) -> Any:
     elif hasattr(given, "shape") and not (len(given.shape) == 1 and given.dtype == object):
         given = as_numbers(name, given) if name == "x" else np.asarray(given)
         if given.ndim < 2 or not given.size:
-            hint = " For one sequence, pass [x]." * (name == "x" and given.size > 0)
+            hint = " For one sequence, pass [x], from a source too." * (
+                name == "x" and given.size > 0
+            )
             raise DataError(f"{name} must hold a sequence in each row, got {given.shape}.{hint}")
         _check_length(name, 0, given.shape[1], most)
         return given

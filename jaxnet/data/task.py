@@ -12,8 +12,8 @@ import numpy as np
 from jaxnet.backend import Compiled, block_rows, float_type, on_padded, slices, take
 from jaxnet.data.inputs import Standard
 from jaxnet.data.labels import Label
-from jaxnet.errors import DefError
-from jaxnet.layers import Loss, Targets
+from jaxnet.errors import DataError, DefError
+from jaxnet.layers import Loss, Padded, Targets
 from jaxnet.storage import Saved
 
 Scores = dict[str, Any]
@@ -61,7 +61,14 @@ class Task(abc.ABC):
 
     def check_beside(self, x: Any, given: Any, any_width: bool = False) -> Targets:
         """`check`, for the checked examples `x`."""
-        return self.check(given, len(x), any_width)
+        try:
+            return self.check(given, len(x), any_width)
+        except DataError as error:
+            is_ragged = isinstance(x, Padded) and isinstance(given, list)
+            if not (is_ragged or getattr(given, "shape", ())[:2] == x.shape[:2]):
+                raise
+            hint = "If y has a target at each step or pixel, give the loss 'each': True."
+            raise DataError(f"{error} {hint}") from None
 
     def check_single(self, x: Any, given: Any) -> Targets:
         """One example's target, as a batch of one."""

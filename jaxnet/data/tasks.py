@@ -39,8 +39,8 @@ class Classes(Task):
                 f"y has {y[bad.argmax()]!s:.60} in row {bad.argmax()}, which is neither one-hot "
                 "nor shares that add up to 1. For several labels, use the multilabel loss."
             )
-        if self.loss.gives_probabilities and y.dtype.kind == "f":
-            return y / y.sum(axis=1, keepdims=True)
+        if self.loss.gives_probabilities:
+            return y / y.sum(axis=1, keepdims=True, dtype=np.result_type(y, np.float32))
         if (indices := self.compact(y)).ndim > 1:
             raise DataError("y is not one-hot, and only softmax takes soft targets. Use argmax.")
         return indices

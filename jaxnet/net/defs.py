@@ -27,7 +27,7 @@ from jaxnet.layers import (
     types_of,
 )
 from jaxnet.net import transformer
-from jaxnet.net.graph import MERGES, Node, check_output, merged_shape
+from jaxnet.net.graph import MERGES, Node, check_lengths, check_output, merged_shape
 
 Def = dict[str, Any]
 
@@ -261,4 +261,5 @@ class _Builder:
         if unused := [node.name for node in body if node.name not in used]:
             name = next(name for name, node in self.outputs.items() if node.name == unused[0])
             raise DefError(f"nothing uses the output of {name!r}. Name it in some 'inputs'.")
+        check_lengths(self.nodes)
         return tuple(self.nodes)

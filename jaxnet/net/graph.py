@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxnet.errors import DefError
@@ -104,6 +105,18 @@ def check_output(node: Node) -> None:
         *node.out_shape,
     ):
         raise DefError(f"apply turns a batch of {(2, *shape)} into {got}. Say so in out_shape.")
+
+
+def check_lengths(nodes: Sequence[Node]) -> None:
+    """Raises `DefError` if a user's layer changes a sequence's length without saying how."""
+    longest = getattr(nodes[0].layer, "length", None)
+    ends = lengths_of(nodes, np.array(longest)) if longest else {}
+    for node in nodes:
+        if ends.get(node.name, node.out_shape[0]) != node.out_shape[0]:
+            raise DefError(
+                f"{node.name!r} turns {node.in_shape[0]} steps into {node.out_shape[0]}. Say how "
+                "long shorter sequences come out, in out_lengths."
+            )
 
 
 def merged_shape(inputs: Sequence[Node], merge: str | None) -> Shape:

@@ -101,6 +101,16 @@ class RunningTotal(layers.Layer):
         return x[:, ::-1].cumsum(axis=1)[:, ::-1]
 
 
+@layers.register("every_other")
+@dataclass(frozen=True)
+class EveryOther(layers.Layer):
+    def out_shape(self, in_shape):
+        return in_shape[0] // 2, in_shape[1]
+
+    def apply(self, params, x):
+        return x[:, ::2]
+
+
 def test_a_users_layer_sees_zeros_past_the_end():
     net = Net([signal(4, 1), layer("sigmoid"), layer("running_total")])
     assert net.apply({}, np.zeros((1, 2, 1)))[0, :, 0].tolist() == [1, 0.5, 0, 0]
@@ -129,6 +139,8 @@ def test_what_compiled_code_cannot_refuse_gives_nan():
         ([inputs(5, 5, 1), conv(3, 2, pad="causal")], "is for sequences"),
         ([signal(5, 3), layer("reshape", shape=[-1, 4])], "cannot become"),
         ([signal(5, 3) | {"out_sx": 2}, fc(2)], "no out_sx"),
+        ([signal(6, 1), layer("every_other")], "6 steps into 3.*out_lengths"),
+        ([signal(6, 1), fc(3), regression(1, each=True)], "its input is flat"),
     ],
 )
 def test_defs_that_make_no_sense_are_named(given, message):

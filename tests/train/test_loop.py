@@ -95,3 +95,14 @@ def test_soft_targets_are_learned_from_arrays_and_from_sources():
     assert_close(model.evaluate(X, y)["loss"], -(y * np.log(chances)).sum(axis=1).mean(), 1e-5)
     _, history = fit(model, [(X, y), (X, np.eye(3)[Y])], batch_size=32, epochs=1)
     assert history["accuracy"][0] > 0.95
+
+
+def test_mixup_mixes_one_hot_rows_and_never_indices():
+    def mixup(key, x, y):
+        return (x + x[::-1]) / 2, (y + y[::-1]) / 2
+
+    x, y = X[Y != 1], Y[Y != 1]
+    model, _ = fit(CLASSIFIER, x, np.eye(3, dtype=int)[y], augment=mixup, learning_rate=0.05)
+    assert model.predict_proba(mixup(None, x, y)[0])[:, 1].max() < 0.1
+    with pytest.raises(DefError, match="give one-hot y"):
+        fit(CLASSIFIER, x, y, augment=mixup)

@@ -52,6 +52,18 @@ def test_bad_sequences_are_named_by_row(x, y, message):
         fit(TAGGER, x, y)
 
 
+def test_a_newcomers_slips_are_named():
+    padded, labels = Padded.of(signals([5, 3, 4], 2)), [0, 1, 0]
+    with pytest.raises(DataError, match="the weights are the lengths"):
+        fit(SIGNALS, [(padded.values, labels, padded.lengths)])
+    with pytest.raises(DataError, match="a pair of arrays"):
+        fit(SIGNALS, (padded.values, padded.lengths), labels)
+    with pytest.raises(DataError, match="'each': True"):
+        fit(SIGNALS, padded, [[0] * n for n in padded.lengths])
+    with pytest.raises(DataError, match="no column names"):
+        Padded.of([pd.DataFrame({"a": [1]})])
+
+
 def test_nan_is_refused_in_a_signal_but_not_in_its_padding():
     model, x = random_model(SIGNALS), Padded.of(signals([5, 3, 4], 2))
     expected = model.outputs(x)
