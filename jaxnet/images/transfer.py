@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from jaxnet import train
 from jaxnet.backend import on_padded, slices
@@ -16,13 +15,14 @@ from jaxnet.data.augment import Augment
 from jaxnet.data.splits import hold_out
 from jaxnet.errors import DataError, DefError, check_seed
 from jaxnet.images.backbones import EPOCH_COST
-from jaxnet.images.heads import Head
 from jaxnet.images.loading import resized
 from jaxnet.layers import Attention, BatchNorm
 from jaxnet.model import Model
 from jaxnet.train.progress import is_wanted
 
 EPOCHS, BATCH_SIZE, HELD_SHARE = 5, 16, 0.15
+ENDLESS = 10**6
+"""A patience that stops no run, but makes it return its best epoch."""
 COMPILING = 30
 """The seconds that fine-tuning is taken to need before its first step."""
 GOOD_ENOUGH = 0.98
@@ -47,6 +47,8 @@ class Transfer:
 
     def run(self, new: Model, images: Images, limit: float | None, tuning: dict[str, Any]) -> Model:
         """Trains `new`, whose head is random. `tuning` holds options for `fit`."""
+        from jaxnet.images.heads import Head  # Commands that only predict never wait for SciPy.
+
         check_seed(self.seed)
         data, held = self._rows(new, images)
         task, before = new.task.fitted(data.y, data.rows, standardize=True), time.perf_counter()
@@ -111,6 +113,8 @@ class Transfer:
 
     def _features(self, model: Model, x: np.ndarray) -> np.ndarray:
         """A block at a time, so that the pictures are never all in memory."""
+        from tqdm import tqdm
+
         parts, hidden = [], not is_wanted(self.progress)
         with tqdm(desc="features", total=len(x), unit=" pictures", disable=hidden) as bar:
             for rows in slices(len(x), BLOCK):
@@ -125,7 +129,7 @@ class Transfer:
         """The best epoch's. Batches are small, so batchnorm keeps the statistics that it has."""
         import optax
 
-        options = {"batch_size": BATCH_SIZE, "patience": given["epochs"], **given}
+        options = {"batch_size": BATCH_SIZE, "patience": ENDLESS, **given}
         flip, shift = options.pop("flip"), min(model.net.in_shape[:2]) // 14
         options.setdefault("augment", Augment(None, flip, shift))
         if options.get("method", "adam") == "adam":

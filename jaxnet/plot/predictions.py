@@ -1,5 +1,6 @@
 """Pictures of a model's predictions beside the truth."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,8 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     size = min(10, 200 / len(names))
     if len(names) <= MOST_NAMED:
-        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if max(map(len, names)) > 3 else {}
+        is_crowded = max(map(len, names)) > (3 if len(names) <= 10 else 2)
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_crowded else {}
         ax.set_xticks(range(len(names)), names, fontsize=size, **slant)
         ax.set_yticks(range(len(names)), names, fontsize=size)
     for row, column in np.argwhere(counts).tolist() if len(names) <= 15 else []:
@@ -43,35 +45,18 @@ def confusion(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Figu
     return figure
 
 
-def worst_rows(
-    model: Model, data: Dataset, count: int
-) -> tuple[np.ndarray, list[tuple[str, str]], np.ndarray, str]:
-    """The rows that are most wrong, and their guess and truth; every row's error, and its name."""
-    if isinstance(data.y, Each):
-        raise DefError(
-            "this picture needs one target a row. With 'each', use confusion or predictions."
-        )
-    y, outputs = data.y, model.outputs(data)
-    if isinstance(model.task, Classes):
-        y = y.argmax(axis=1) if y.ndim > 1 else y
-        guesses = model.task.choose(outputs)
-        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
-        measure, worst = "lead of the wrong class", _worst(errors, count)
-        names = model.task.decode(np.arange(model.task.loss.size))
-        notes = [(str(names[guesses[i]]), str(names[y[i]])) for i in worst]
-    else:
-        errors = np.abs(outputs - y).mean(axis=1)
-        measure, worst = "absolute error", _worst(errors, count)
-        notes = [(f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}") for i in worst]
-    return worst, notes, errors, measure
-
-
 def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None = None) -> Figure:
     """The rows that the model gets most wrong: as pictures if they are images, or else as bars."""
     model = model_of(model)
     data = model.examples(x, y)
-    x, (worst, notes, errors, measure) = data.x, worst_rows(model, data, count)
-    notes = [(plain(guess, 12), plain(true, 12)) for guess, true in notes]
+    if isinstance(data.y, Each):
+        raise DefError(
+            "this picture needs one target a row. With 'each', use confusion or predictions."
+        )
+    x, (errors, measure, note) = data.x, errors_of(model, data)
+    worst = worst_rows(errors, count)
+    width = 12 if isinstance(model.task, Classes) else 16
+    notes = [[plain(words, width) for words in note(i)] for i in worst]
     figure, ax = prepare(ax, "The worst mistakes" if len(worst) else "No mistakes")
     if not len(worst):
         ax.set_axis_off()
@@ -91,7 +76,32 @@ def mistakes(model: Any, x: Any, y: Any = None, count: int = 15, ax: Axes | None
     return figure
 
 
-def _worst(errors: np.ndarray, count: int) -> np.ndarray:
+def errors_of(model: Model, data: Dataset) -> tuple[np.ndarray, str, Callable[[int], Any]]:
+    """How wrong each row is, by which measure, and a row's guess and truth in words."""
+    y, outputs = data.y, model.outputs(data)
+    if isinstance(model.task, Classes):
+        y = y.argmax(axis=1) if y.ndim > 1 else y
+        names = list(map(str, model.task.decode(np.arange(model.task.loss.size))))
+        guesses = model.task.choose(outputs)
+        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
+        return errors, "lead of the wrong class", lambda i: (names[guesses[i]], names[y[i]])
+    errors = np.abs(outputs - y)
+    if isinstance(model.task, Values):
+        return (
+            errors.mean(1),
+            "absolute error",
+            lambda i: (f"{outputs[i, 0]:.4g}", f"{y[i, 0]:.4g}"),
+        )
+    tags = np.array(model.classes or range(y.shape[1]), str)
+
+    def listed(shares: np.ndarray) -> str:
+        return "+".join(tags[shares > 0.5]) or "none"
+
+    wrong = (errors * (errors > 0.5)).sum(axis=1)
+    return wrong, "error in the wrong labels", lambda i: (listed(outputs[i]), listed(y[i]))
+
+
+def worst_rows(errors: np.ndarray, count: int) -> np.ndarray:
     order = np.argsort(-errors, kind="stable")[:count]
     return order.compress(errors[order] > 0)
 

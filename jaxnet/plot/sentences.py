@@ -4,16 +4,17 @@ import html
 
 from jaxnet.data import Dataset
 from jaxnet.model import Model
-from jaxnet.plot.predictions import worst_rows
+from jaxnet.plot.predictions import errors_of, worst_rows
 
 COUNT, LONGEST = 15, 300
 
 
 def worst_sentences(model: Model, data: Dataset) -> str:
     """A section of HTML, or nothing if there are no mistakes."""
-    worst, notes, *_ = worst_rows(model, data, COUNT)
+    errors, _, in_words = errors_of(model, data)
+    worst = worst_rows(errors, COUNT)
     texts, items = data.texts.iloc[worst].astype("string").fillna(""), []
-    for (number, cells), (guess, true) in zip(texts.iterrows(), notes, strict=True):
+    for (number, cells), (guess, true) in zip(texts.iterrows(), map(in_words, worst), strict=True):
         lines = [f"{name}: {cell}" if len(cells) > 1 else cell for name, cell in cells.items()]
         shown = "".join(f"<bdi>{_inert(line)}</bdi><br>" for line in lines)
         note = f"Row {number} is <b>{_inert(true)}</b>; the model said <b>{_inert(guess)}</b>."
