@@ -1,6 +1,7 @@
 """Published nets, from uint8 pictures or strings to a NumPy array of features."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,18 @@ def ours(name: str, rows: int) -> Job:
     return functools.partial(jaxnet.pretrained.load(name).features, examples(name, rows))
 
 
+def folded(net: Any) -> Any:
+    """Some of timm's batchnorms hold their activation, which stays."""
+    from torch import nn
+
+    for parent in list(net.modules()):
+        for (first, conv), (second, norm) in itertools.pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, first, nn.utils.fuse_conv_bn_eval(conv, norm))
+                setattr(parent, second, getattr(norm, "act", nn.Identity()))
+    return net
+
+
 def theirs(name: str, rows: int) -> Job:
     """Channels last, with batchnorm folded into the convolutions, and texts sorted by length."""
     import timm
@@ -33,9 +46,7 @@ def theirs(name: str, rows: int) -> Job:
     x = examples(name, rows)
     if name.startswith("timm/"):
         net = timm.create_model(f"hf_hub:{name}", pretrained=True, num_classes=0).eval()
-        net = net.to(memory_format=torch.channels_last)
-        with torch.no_grad():
-            net = torch.jit.freeze(torch.jit.trace(net, torch.zeros(1, 3, 224, 224)))
+        net = folded(net).to(memory_format=torch.channels_last)
     else:
         net = transformers.AutoModel.from_pretrained(name, use_kernels=False).eval()
     tokenizer = transformers.AutoTokenizer.from_pretrained(name) if isinstance(x, list) else None

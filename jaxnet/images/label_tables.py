@@ -95,7 +95,8 @@ def _split(labels: pd.Series, is_told: bool, is_one_row_each: bool) -> pd.Series
     texts = cells.text(labels).fillna("").astype(object)
     is_plural = is_told or re.fullmatch(PLURAL_NAMES, str(labels.name))
     by_spaces = is_plural and is_one_row_each and not texts.str.contains("[;|,]").any()
-    is_told, mark = is_told or texts.str.contains("[;|]").any(), r"\s+" if by_spaces else "[;|,]"
+    is_told = is_told or bool(texts.str.contains("[;|]").any())
+    mark = r"\s+" if by_spaces else "[;|,]"
     sets = [frozenset(p.strip("[]'\" ") for p in re.split(mark, text)) - {""} for text in texts]
     distinct = set(sets)
     alone = {name for own in distinct if len(own) == 1 for name in own}
