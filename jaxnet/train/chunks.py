@@ -159,7 +159,8 @@ class Runner:
 
     def score(self, data: Rows, batch_size: int, params: Params, state: State) -> Totals:
         """The totals over `data`, in prediction mode. A user's loss gets batches as in training."""
-        size = batch_size if self.counts_rows else min(256, self.net.block_rows)
+        most = 32 if self.net.out_shape[1:] else 256
+        size = batch_size if self.counts_rows else min(most, self.net.block_rows)
         totals = Counter[str]()
         for part in read(data, lambda: size):
             own = self.devices.local((*self._settings(part.count), self.scale))

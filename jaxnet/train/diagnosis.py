@@ -22,7 +22,8 @@ def warn_if_no_better(runner: Runner, run: Run, train: Dataset, batch_size: int)
     task, unscaled = runner.task, replace(runner.task, standard=None)
     last_loss = run.history["loss"][np.argmin(run.history["val_loss"]) if run.best else -1]
     # A short run gets a small sample, so that the check never slows it much.
-    affordable = max(FEWEST_ROWS, int(run.current.step) * batch_size // 16)
+    fewest = FEWEST_ROWS // 8 if runner.net.out_shape[1:] else FEWEST_ROWS
+    affordable = max(fewest, int(run.current.step) * batch_size // 16)
     size = min(MOST_ROWS, affordable, block_rows(math.prod(runner.net.out_shape)), len(train.rows))
     rows = np.random.default_rng(0).choice(train.rows, size, replace=False)
     y, weights = task.flat(task.cast(take(train.y, rows)), train.weights[rows])

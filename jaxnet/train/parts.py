@@ -9,9 +9,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.sharding import get_abstract_mesh
 
-from jaxnet.layers import Dropout, Layer
+from jaxnet.layers import Dropout, Layer, Recurrent
 from jaxnet.net import Net
 from jaxnet.net.forward import Params, State
+
+GATES = 28
+"""About how many values a recurrent layer writes and reads again for each that it outputs."""
 
 Batch = tuple[Any, Any, Array, Array]
 """Inputs, targets, row weights and a random key."""
@@ -22,8 +25,9 @@ def size(net: Net, x: Any) -> int:
     rows = len(x)
     if any(type(layer).train not in (Layer.train, Dropout.train) for layer in net.layers):
         return rows  # Such a layer may need the whole batch, as batchnorm does.
-    budget = 2**22 if jax.default_backend() == "cpu" else 2**28
-    sizes = (math.prod(node.out_shape) for node in net.nodes)
+    cached = 2**22 if jax.default_backend() == "cpu" else 2**28
+    budget = max(cached, 8 * net.num_params)  # Each part costs a pass over the gradient.
+    sizes = (math.prod(n.out_shape) * (GATES if isinstance(n.layer, Recurrent) else 1) for n in net.nodes)
     share = x.shape[1] / net.in_shape[0] if net.input_layer.length else 1
     fitting = max(8, budget // (share * sum(sizes)))
     even = math.ceil(rows / math.ceil(rows / fitting))

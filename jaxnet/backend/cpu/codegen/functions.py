@@ -1,4 +1,4 @@
-"""Functions of each lane of a vector, to about 1e-7; and sums and maxima over a row of vectors."""
+"""Functions of each lane of a vector, to about 1e-7; and the sum of a row of vectors."""
 
 import math
 from collections.abc import Callable
@@ -59,25 +59,13 @@ def normal(x: Value) -> tuple[Value, Value]:
 
 def row_sum(k: Kernel, size: int, term: Callable[[Span], Value]) -> Value:
     """A number: the sum of the `term` for each vector of a row."""
-    return _reduced(k, size, term, 0, Value.__add__)
-
-
-def row_max(k: Kernel, size: int, term: Callable[[Span], Value]) -> Value:
-    """Likewise, the largest that is not NaN."""
-    return _reduced(k, size, term, -math.inf, lambda a, b: (b > a).select(b, a))
-
-
-def _reduced(
-    k: Kernel, size: int, term: Callable[[Span], Value], start: float, both: Callable[..., Value]
-) -> Value:
-    so_far = Variable(k.constant(start, FLOAT, k.lanes))
+    so_far = Variable(k.constant(0, FLOAT, k.lanes))
     for span in k.blocks(size, k.lanes):
         value = term(span)
-        lanes = [min(i, span.size) for i in range(k.lanes)]
-        so_far.value = both(so_far.value, value.shuffled(lanes, value.like(start)))
+        so_far.value += value.shuffled([min(i, span.size) for i in range(k.lanes)], value.like(0))
     total = so_far.value
     while half := total.width // 2:
-        total = both(total.shuffled([*range(half)]), total.shuffled([*range(half, 2 * half)]))
+        total = total.shuffled([*range(half)]) + total.shuffled([*range(half, 2 * half)])
     return Value(k, k.ir.extract_element(total.ir, INT(0)))
 
 

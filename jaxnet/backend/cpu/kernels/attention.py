@@ -1,38 +1,39 @@
-"""Attention, for one head of one sequence at a time. Its scores never leave the cache."""
+"""Attention, for one head of one sequence at a time. Its scores never leave the cache.
+
+They are ``(step, query)``, so that a softmax adds up whole vectors.
+"""
 
 import math
 from collections.abc import Iterator
 
-from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, View, contract, copy, fill
-from jaxnet.backend.cpu.codegen.functions import as_float, exp, places, row_max, row_sum
+from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, Variable, View, contract, copy, fill
+from jaxnet.backend.cpu.codegen.functions import as_float, exp, places
 from jaxnet.layers import Attend
 
-QUERIES = 48
+QUERIES = 64
 """How many have their scores worked out together."""
 
 
 def attend(k: Kernel, layer: Attend, x: View, lengths: View, y: View) -> None:
     for n, head in k.parallel(len(x), layer.heads):
         (queries, keys, values), (out,) = _parts(layer, x[n], head, 3), _parts(layer, y[n], head, 1)
-        values = _copied(k, values)
+        keys, values = _copied(k, keys), _copied(k, values)
         for rows, weights in _weights(k, layer, queries, keys, lengths[n].load()):
-            contract(k, "qt,tc->qc", weights, values, out[rows])
+            contract(k, "tq,tc->qc", weights, values, out[rows])
 
 
 def gradient(k: Kernel, layer: Attend, x: View, lengths: View, dy: View, dx: View) -> None:
     for n, head in k.parallel(len(x), layer.heads):
-        queries, keys, values = _parts(layer, x[n], head, 3)
-        (d_out,), grads = _parts(layer, dy[n], head, 1), _parts(layer, dx[n], head, 3)
-        queries, keys, d_out = (_copied(k, part) for part in (queries, keys, d_out))
-        turned = _copied(k, values.transpose())
+        given = *_parts(layer, x[n], head, 3), *_parts(layer, dy[n], head, 1)
+        queries, keys, values, d_out = (_copied(k, part) for part in given)
+        grads = _parts(layer, dx[n], head, 3)
         fill(k, sums := k.scratch(2, *keys.shape))
         for rows, weights in _weights(k, layer, queries, keys, lengths[n].load()):
-            contract(k, "qt,qc->tc", weights, d_out[rows], sums[1], add=True)
-            contract(k, "qc,ct->qt", d_out[rows], turned, changes := k.scratch(*weights.shape))
-            for i in k.range(rows.size):
-                _through_softmax(k, weights[i], changes[i], keys.shape[1] ** -0.5)
-            contract(k, "qt,tc->qc", changes, keys, grads[0][rows])
-            contract(k, "qt,qc->tc", changes, queries[rows], sums[0], add=True)
+            contract(k, "tq,qc->tc", weights, d_out[rows], sums[1], add=True)
+            contract(k, "tc,qc->tq", values, d_out[rows], changes := k.scratch(*weights.shape))
+            _through_softmax(k, weights, changes, keys.shape[1] ** -0.5)
+            contract(k, "tq,tc->qc", changes, keys, grads[0][rows])
+            contract(k, "tq,qc->tc", changes, queries[rows], sums[0], add=True)
         copy(k, grads[1], sums[0])
         copy(k, grads[2], sums[1])
 
@@ -51,32 +52,36 @@ def _weights(
     k: Kernel, layer: Attend, queries: View, keys: View, length: Value
 ) -> Iterator[tuple[Span, View]]:
     """Some queries, and the share that they give each step."""
-    turned, steps = _copied(k, keys.transpose()), len(keys)
-    for rows in k.blocks(steps, math.ceil(steps / math.ceil(steps / QUERIES))):
-        contract(k, "qc,ct->qt", queries[rows], turned, scores := k.scratch(rows.size, steps))
-        for i in k.range(rows.size):
-            own = as_float(k.index(rows.start + i + 1))
-            seen = (own < length).select(own, length) if layer.causal else length
-            _softmax(k, scores[i], seen, keys.shape[1] ** -0.5)
+    for rows in k.blocks(len(queries), QUERIES):
+        contract(k, "tc,qc->tq", keys, queries[rows], scores := k.scratch(len(keys), rows.size))
+        for (span,) in k.vectors(rows.size):
+            own = places(k, Span(rows.start + span.start + 1, span.size))
+            seen = (own < length).select(own, length) if layer.causal else own.like(length)
+            _softmax(k, scores[:, span], seen, keys.shape[1] ** -0.5)
         yield rows, scores
 
 
-def _softmax(k: Kernel, row: View, seen: Value, scale: float) -> None:
-    def score(span: Span) -> Value:
-        return (places(k, span) < seen).select(row[span].load() * scale, -math.inf)
-
-    def raised(span: Span) -> Value:
-        row[span].store(value := exp(score(span) - most))
-        return value
-
-    most = row_max(k, len(row), score)
-    share = most.like(1) / row_sum(k, len(row), raised)
-    for (span,) in k.vectors(len(row)):
-        row[span].store(row[span].load() * share)
+def _softmax(k: Kernel, scores: View, seen: Value, scale: float) -> None:
+    """Down each column, over its first `seen` rows."""
+    most, total = Variable(seen.like(-math.inf)), Variable(seen.like(0))
+    for t in k.range(len(scores)):
+        score = (seen > as_float(k.index(t))).select(scores[t].load() * scale, -math.inf)
+        scores[t].store(score)
+        most.value = (score > most.value).select(score, most.value)
+    for t in k.range(len(scores)):
+        scores[t].store(raised := exp(scores[t].load() - most.value))
+        total.value += raised
+    share = seen.like(1) / total.value
+    for t in k.range(len(scores)):
+        scores[t].store(scores[t].load() * share)
 
 
 def _through_softmax(k: Kernel, weights: View, changes: View, scale: float) -> None:
-    """Turns the gradient of a row of `weights` into that of its scores."""
-    mean = row_sum(k, len(weights), lambda span: weights[span].load() * changes[span].load())
-    for (span,) in k.vectors(len(weights)):
-        changes[span].store((changes[span].load() - mean) * weights[span].load() * scale)
+    """Turns the gradient of the `weights` into that of their scores."""
+    for (span,) in k.vectors(weights.shape[1]):
+        mean = Variable(k.zeros(span))
+        for t in k.range(len(weights)):
+            mean.value += weights[t, span].load() * changes[t, span].load()
+        for t in k.range(len(weights)):
+            centred = changes[t, span].load() - mean.value
+            changes[t, span].store(centred * weights[t, span].load() * scale)

@@ -42,11 +42,18 @@ def normalize(k: Kernel, arrays: dict[str, View], eps: float, ending: Ending) ->
 def gradients(
     k: Kernel, arrays: dict[str, View], dy: View, eps: float, ending: Ending, grads: dict[str, View]
 ) -> None:
-    x = arrays["x"]
+    x, factors = arrays["x"], k.shared(*arrays["b"].shape)
+    for _ in k.parallel(1):
+        for (span,) in k.vectors(len(factors)):
+            factors[span].store(_inverse_deviation(arrays, eps, span) * arrays["scale"][span].load())
 
     def passed_and_centred(place: Place) -> tuple[Value, Value]:
-        centred = x[place].load() - arrays["mean"][place[2]].load()
-        return ending.passed(arrays["y"][place], dy[place]), centred
+        """Working the relu's input out again is quicker than fetching its output."""
+        span, passed = place[2], dy[place].load()
+        centred = x[place].load() - arrays["mean"][span].load()
+        if ending.relu:
+            passed = (centred * factors[span].load() + arrays["b"][span].load() > 0).select(passed, 0)
+        return passed, centred
 
     def terms(place: Place) -> list[Value]:
         passed, centred = passed_and_centred(place)
@@ -68,8 +75,7 @@ def gradients(
                 passed, centred = passed_and_centred((*place, span))
                 slope = sums[1, span].load() * (inverse * inverse)
                 through_statistics = (sums[0, span].load() + centred * slope) * share
-                factor = inverse * arrays["scale"][span].load()
-                grads["x"][*place, span].store((passed - through_statistics) * factor)
+                grads["x"][*place, span].store((passed - through_statistics) * factors[span].load())
 
 
 def _inverse_deviation(arrays: dict[str, View], eps: float, span: Span) -> Value:
