@@ -13,7 +13,7 @@ from jaxnet.layers import Padded, Shape, on_values, real_steps, unpadded, widene
 from jaxnet.net import Net
 from jaxnet.storage import Saved
 
-FEWEST_STEPS = 16
+FEWEST_STEPS = 8
 PADDING = "For padded sequences, pass jaxnet.Padded(values, lengths)."
 
 
@@ -88,7 +88,7 @@ class Sequences(Inputs):
             x = on_values(lambda ids: ids.astype(np.int32, copy=False), x)
         else:
             x = on_values(super().cast, on_values(self.standard.apply, x) if self.standard else x)
-        grain = max(FEWEST_STEPS, 1 << max(0, x.shape[1].bit_length() - 2))
+        grain = max(FEWEST_STEPS, 1 << max(0, x.shape[1].bit_length() - 3))
         steps = min(self.shape[0], x.shape[1] + -x.shape[1] % grain)
         return x if steps <= x.shape[1] else widened(x, steps)
 

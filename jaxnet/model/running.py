@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from jaxnet.model.model import Model
 
 IMPORTANCE_ROWS = 2048
+STEPS = 1024
+"""The most in one call, for sequences that are sorted by length."""
 
 
 Block = Callable[[Any], np.ndarray]
@@ -48,7 +50,7 @@ def _by_length(call: Callable[[Any], Any], net: Net, inputs: Inputs, x: Padded) 
     left = order
     while len(left):
         steps = inputs.apply(x[left[:1]]).shape[1]
-        size = min(bucket(len(x)), net.block_rows * (net.in_shape[0] // steps))
+        size = min(bucket(len(x)), net.block_rows * net.in_shape[0] // steps, max(1, STEPS // steps))
         rows, left = left[:size], left[size:]
         parts.append(on_padded(lambda some: call(inputs.cast(some)), size, inputs.crop(x[rows])))
     return np.concatenate(parts)[np.argsort(order)]
