@@ -19,7 +19,7 @@ INTERNAL = {
     *("Attend", "Composite", "Each", "GruSteps", "LstmSteps", "Recurrence", "Recurrent", "compose"),
     *("applied", "as_each", "by_row", "centre", "filled", "is_built_in", "on_values", "real_steps"),
     *("resized", "shares", "unpadded", "widened", "kept", "out_places", "takes_any_length"),
-    *("targets", "input_layer", "at", "blank"),
+    *("targets", "input_layer", "at", "blank", "with_columns", "is_mixed"),
 }
 """Names that packages share with each other, and that users should not rely on."""
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnet.errors import DefError
 from jaxnet.optim._base import Method, OptState, Rate, Scalar, Tree, moving_mean
 
 
@@ -45,6 +46,8 @@ class AdamW(Adam):
     def update(
         self, grads: Tree, state: OptState, params: Tree = None, **extras: Any
     ) -> tuple[Tree, OptState]:
+        if params is None:
+            raise DefError("AdamW shrinks the params, so call update(grads, state, params).")
         share = self.at(state.updates).learning_rate * self.weight_decay
         multipliers = extras.get("multipliers") or jax.tree.map(lambda _: (1, 1), params)
 

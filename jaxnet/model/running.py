@@ -50,7 +50,9 @@ def _by_length(call: Callable[[Any], Any], net: Net, inputs: Inputs, x: Padded) 
     left = order
     while len(left):
         steps = inputs.apply(x[left[:1]]).shape[1]
-        size = min(bucket(len(x)), net.block_rows * net.in_shape[0] // steps, max(1, STEPS // steps))
+        size = min(
+            bucket(len(x)), net.block_rows * net.in_shape[0] // steps, max(1, STEPS // steps)
+        )
         rows, left = left[:size], left[size:]
         parts.append(on_padded(lambda some: call(inputs.cast(some)), size, inputs.crop(x[rows])))
     return np.concatenate(parts)[np.argsort(order)]

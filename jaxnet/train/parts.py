@@ -27,7 +27,9 @@ def size(net: Net, x: Any) -> int:
         return rows  # Such a layer may need the whole batch, as batchnorm does.
     cached = 2**22 if jax.default_backend() == "cpu" else 2**28
     budget = max(cached, 8 * net.num_params)  # Each part costs a pass over the gradient.
-    sizes = (math.prod(n.out_shape) * (GATES if isinstance(n.layer, Recurrent) else 1) for n in net.nodes)
+    sizes = (
+        math.prod(n.out_shape) * (GATES if isinstance(n.layer, Recurrent) else 1) for n in net.nodes
+    )
     share = x.shape[1] / net.in_shape[0] if net.input_layer.length else 1
     fitting = max(8, budget // (share * sum(sizes)))
     even = math.ceil(rows / math.ceil(rows / fitting))

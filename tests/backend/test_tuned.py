@@ -116,12 +116,12 @@ def test_only_a_cpu_with_float32_gets_kernels():
 
 def test_they_are_off_when_asked_or_when_the_interface_is_unknown(monkeypatch):
     given = arrays(NET, 2)
-    assert cpu.fastest(NET.nodes, given) != NET.nodes
+    assert cpu.fastest(NET.nodes, *given) != NET.nodes
     with monkeypatch.context() as patch:
         patch.setenv("JAXNET_KERNELS", "0")
-        assert cpu.fastest(NET.nodes, given) == NET.nodes
+        assert cpu.fastest(NET.nodes, *given) == NET.nodes
     monkeypatch.setattr(xla, "version", lambda: (1, 0))
-    assert cpu.fastest(NET.nodes, given) == NET.nodes
+    assert cpu.fastest(NET.nodes, *given) == NET.nodes
 
 
 def test_every_bit_is_the_same_for_any_number_of_cores_and_callers(monkeypatch):
@@ -154,7 +154,7 @@ def test_an_update_in_one_pass(method):
 
     def descend(old, grads):
         grads = optim.add_decay(grads, old[0], dict.fromkeys(shapes, (1, 2)), 0.1, 0.01)
-        steps, state = optimizer.update(grads, old[1])
+        steps, state = optimizer.update(grads, old[1], old[0])
         return jax.tree.map(jnp.add, old[0], steps), state
 
     def steps(apply):

@@ -83,7 +83,7 @@ def test_a_file_saved_by_a_windows_editor(saved, tmp_path, encoding):
         (1, {"stride": 0}, r"layers\[1\]: stride must be"),
         (2, {"out_depth": 3}, r"layers\[2\] \(relu\): its output is stored as"),
         (0, {"out_depth": 10**9}, "the limit is"),
-        (5, {"layer_type": "relu"}, "must be a loss"),
+        (5, {"layer_type": "relu"}, "last def is a loss"),
     ],
 )
 def test_an_altered_net_is_refused_with_the_cause(saved, index, change, message):

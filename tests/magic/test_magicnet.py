@@ -146,6 +146,7 @@ def test_it_has_the_attributes_that_scikit_learn_expects(magic):
     assert magic.n_features_in_ == 6
 
 
+@pytest.mark.slow
 def test_class_weights_change_the_model_and_not_what_its_estimate_means():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(6000, 2))

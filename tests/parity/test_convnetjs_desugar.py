@@ -36,4 +36,4 @@ def test_the_nonsense_that_convnetjs_accepts_is_refused(case):
         d | {"activation": "gleu"} if d.get("activation") == "gelu" else d for d in case["defs"]
     ]
     with pytest.raises(DefError):
-        Net(defs)
+        _ = Net(defs).loss_layer

@@ -98,7 +98,7 @@ def test_live_curves_end_up_to_date():
 def test_a_report_fits_any_screen_and_keeps_text_as_text(kind, magic, page, tmp_path):
     arguments, pictures = {
         "table": ((magic, shop(seed=1)), 4),
-        "images": ((random_model(CONVNET), *random_batch(CONVNET, rows=30)), 4),
+        "images": ((random_model(CONVNET), *random_batch(CONVNET, rows=30)), 5),
         "plane": ((signs(), X, Y), 3),
     }[kind]
     jaxnet.report(*arguments, path=tmp_path / "report.html", title=HOSTILE[0])

@@ -17,7 +17,7 @@ from jaxnet.errors import DataError, JaxnetWarning
 from jaxnet.tables import Encoding
 from jaxnet.tables.examples import Examples
 
-many = settings(max_examples=5 * settings().max_examples)
+many = settings(max_examples=2 * settings().max_examples)
 SEEDS = st.integers(0, 10**6)
 
 

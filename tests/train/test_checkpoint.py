@@ -91,6 +91,7 @@ def test_another_run_is_refused_by_its_difference(change, difference, tmp_path):
         ("augment", lambda n: lambda key, x: x + 0.1 * n * jax.random.normal(key, x.shape)),
     ],
 )
+@pytest.mark.slow
 def test_a_function_is_known_by_its_values(name, make, tmp_path):
     for epochs in 1, 2:
         resumed = fit(

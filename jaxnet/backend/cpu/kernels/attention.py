@@ -6,7 +6,17 @@ They are ``(step, query)``, so that a softmax adds up whole vectors.
 import math
 from collections.abc import Iterator
 
-from jaxnet.backend.cpu.codegen import Index, Kernel, Span, Value, Variable, View, contract, copy, fill
+from jaxnet.backend.cpu.codegen import (
+    Index,
+    Kernel,
+    Span,
+    Value,
+    Variable,
+    View,
+    contract,
+    copy,
+    fill,
+)
 from jaxnet.backend.cpu.codegen.functions import as_float, exp, places
 from jaxnet.layers import Attend
 

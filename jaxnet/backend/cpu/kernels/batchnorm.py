@@ -45,14 +45,18 @@ def gradients(
     x, factors = arrays["x"], k.shared(*arrays["b"].shape)
     for _ in k.parallel(1):
         for (span,) in k.vectors(len(factors)):
-            factors[span].store(_inverse_deviation(arrays, eps, span) * arrays["scale"][span].load())
+            factors[span].store(
+                _inverse_deviation(arrays, eps, span) * arrays["scale"][span].load()
+            )
 
     def passed_and_centred(place: Place) -> tuple[Value, Value]:
         """Working the relu's input out again is quicker than fetching its output."""
         span, passed = place[2], dy[place].load()
         centred = x[place].load() - arrays["mean"][span].load()
         if ending.relu:
-            passed = (centred * factors[span].load() + arrays["b"][span].load() > 0).select(passed, 0)
+            passed = (centred * factors[span].load() + arrays["b"][span].load() > 0).select(
+                passed, 0
+            )
         return passed, centred
 
     def terms(place: Place) -> list[Value]:
