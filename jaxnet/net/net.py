@@ -13,7 +13,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnet.backend import block_rows
-from jaxnet.errors import DataError, DefError
+from jaxnet.errors import DefError
 from jaxnet.layers import (
     Arrays,
     Columns,
@@ -34,6 +34,7 @@ from jaxnet.layers import (
     widened,
 )
 from jaxnet.net import forward
+from jaxnet.net.arguments import as_batch, check_tree, row_weights
 from jaxnet.net.defs import Def, parse, unparse
 from jaxnet.net.forward import Batch, Params, State, Training
 from jaxnet.net.graph import Node, lengths_of
@@ -260,8 +261,8 @@ class Net:
                 f"{next(iter(self.state_shapes))!r} keeps running statistics, so this net needs "
                 "state=. Pass the state that training returned, or model.state."
             )
-        _check_tree("params", params, self.param_shapes)
-        _check_tree("state", state or {}, self.state_shapes)
+        check_tree("params", params, self.param_shapes)
+        check_tree("state", state or {}, self.state_shapes)
 
     def _checked(
         self, params: Params, state: State | None, x: ArrayLike | Padded
@@ -270,54 +271,5 @@ class Net:
         return params, state or {}, self._batch(x)
 
     def _batch(self, given: ArrayLike | Padded) -> Batch:
-        first, (x, lengths) = self.input_layer, unpadded(given)
-        if first.length and isinstance(x, list) and len(set(map(np.shape, x))) > 1:
-            raise DataError("x holds sequences of unequal lengths. Pass jaxnet.Padded.of(x).")
-        x, shape = jnp.asarray(x), self.in_shape
-        if first.length and x.ndim > 1 and 0 < x.shape[1] < first.length:
-            shape = (x.shape[1], *shape[1:])
-        if x.shape[1:] != shape or not len(x):
-            wanted = ", ".join(map(str, self.in_shape))
-            raise DataError(f"x must have shape (batch, {wanted}), got {x.shape}.")
-        if first.vocabulary and not jnp.issubdtype(x.dtype, jnp.integer):
-            raise DataError(f"x must be token ids, which are integers, got {x.dtype}.")
-        if x.dtype == jnp.uint8 and not first.vocabulary:
-            raise DataError("x is uint8. Scale it as the net expects, for example with x / 255.")
-        x = x.astype(np.int32 if first.vocabulary else jnp.result_type(float, x.dtype))
-        batch = x if lengths is None else self._padded(x, jnp.asarray(lengths))
-        is_ready = shape == self.in_shape or self.takes_any_length
-        return batch if is_ready else widened(batch, self.in_shape[0])
-
-    def _padded(self, x: Array, lengths: Array) -> Padded:
-        """Compiled code cannot raise, so a length that is out of range gives NaN."""
-        if (
-            not self.input_layer.length
-            or lengths.shape != x.shape[:1]
-            or lengths.dtype.kind not in "iu"
-        ):
-            raise DataError("Padded needs a net for sequences, and an integer length for each row.")
-        lengths = lengths.astype(jnp.int32)
-        is_valid = jnp.expand_dims((lengths > 0) & (lengths <= x.shape[1]), range(1, x.ndim))
-        spoilt = -1 if self.input_layer.vocabulary else jnp.nan
-        return Padded(jnp.where(is_valid, x, spoilt), lengths.clip(1, x.shape[1]))
-
-
-def row_weights(weights: ArrayLike | None, x: ArrayLike | Padded) -> Array:
-    """One float for each row of `x`; 1 unless given."""
-    rows = np.shape(x)[:1]
-    weights = jnp.ones(rows) if weights is None else jnp.asarray(weights, float)
-    if weights.shape != rows:
-        raise DataError(f"weights must have shape {rows}, one for each row, got {weights.shape}.")
-    return weights
-
-
-def _check_tree(path: str, given: Any, expected: Mapping[str, Any] | Shape) -> None:
-    if not isinstance(expected, Mapping):
-        if np.shape(given) != expected:
-            raise DefError(f"{path} must have shape {expected}, got {np.shape(given)}.")
-    elif not isinstance(given, Mapping) or given.keys() != expected.keys():
-        got = list(given) if isinstance(given, Mapping) else type(given).__name__
-        raise DefError(f"{path} must be a dict with the keys {list(expected)}, got {got}.")
-    else:
-        for key, part in expected.items():
-            _check_tree(f"{path}[{key!r}]", given[key], part)
+        x, longest = as_batch(self.input_layer, given), self.in_shape[0]
+        return x if x.shape[1] == longest or self.takes_any_length else widened(x, longest)

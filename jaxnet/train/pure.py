@@ -15,8 +15,9 @@ from jaxnet.backend import cpu
 from jaxnet.data.augment import augmented
 from jaxnet.errors import DefError
 from jaxnet.layers import Each, Targets, as_each, by_row, on_values, shares
+from jaxnet.net.arguments import row_weights
 from jaxnet.net.forward import Params, State, layer_key
-from jaxnet.net.net import Net, row_weights
+from jaxnet.net.net import Net
 from jaxnet.optim import Adam, Method, Scalar, add_decay, decay_losses
 from jaxnet.train import parts
 
