@@ -35,7 +35,8 @@ def as_numbers(name: str, given: Any) -> np.ndarray:
         raise DataError(f"{name} must be numbers, in rows of equal length: {error}") from None
     if array.dtype.kind not in "biuf":
         first = array.flat[0].item() if array.size else array.dtype
-        raise DataError(f"{name} must be real numbers, got {first!r:.40}. Encode it first.")
+        hint = ", or read pictures with jaxnet.images.load" * (name == "x")
+        raise DataError(f"{name} must be real numbers, got {first!r:.40}. Encode it first{hint}.")
     return array
 
 

@@ -26,6 +26,7 @@ class Images:
         skipped: The files that could not be used, and why.
         tags: The labels, if each picture may have several.
         original: The files' usual height and width, if `load` chose the size of `x`.
+        target: The column of a table that `load` was told holds the labels.
     """
 
     x: np.ndarray
@@ -34,6 +35,7 @@ class Images:
     skipped: dict[Path, str] = field(default_factory=dict)
     tags: tuple[Label, ...] = ()
     original: Shape | None = None
+    target: str | None = None
 
     @property
     def has_values(self) -> bool:

@@ -35,7 +35,7 @@ UNSCALED = (
     "x is uint8, and this model does not know how its pixels were scaled. Say so with "
     "model.with_pixel_scaling(scale, offset), such as (1 / 255, 0), or pass floats."
 )
-DESCRIBED = ("shape", "names", "pixels", "size", "codes", "crops_files")
+DESCRIBED = ("shape", "names", "pixels", "size", "codes", "crops_files", "target")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,7 @@ class Numbers(Inputs):
         size: The height and width of pictures, if the net takes a crop of them.
         codes: How many of the last inputs are codes, which are never scaled.
         crops_files: Whether picture files of another shape lose their ends, as for format 1.
+        target: The column that held the labels, if a table beside the pictures had to be told.
     """
 
     kind = "numbers"
@@ -60,6 +61,7 @@ class Numbers(Inputs):
     size: Shape | None = None
     codes: int = 0
     crops_files: bool = False
+    target: str | None = None
 
     @classmethod
     def of(cls, given: Any, net: Net, size: Shape | None = None, is_all: bool = True) -> Self:
@@ -147,7 +149,7 @@ class Numbers(Inputs):
         shape, names, size = (
             description[name] and tuple(description[name]) for name in ("shape", "names", "size")
         )
-        rest = description["codes"], description["crops_files"]
+        rest = description["codes"], description["crops_files"], description.get("target")
         pixels = description["pixels"] and Pixels(*description["pixels"])
         return cls(shape, names, pixels, Standard(**arrays) if arrays else None, size, *rest)
 

@@ -71,7 +71,7 @@ def chosen(images: Images, epochs: int, time_limit: float | None) -> tuple[Rung,
 def opened(given: Any, side: int | None) -> Model:
     """A model for pictures, from a name, a folder, a saved model's file, or a model itself."""
     if not isinstance(given, str | Path):
-        return _checked(model_of(given))
+        return _checked(model_of(given), side)
     if Path(given).expanduser().is_file() or storage.has_suffix(given, ".jaxnet"):
         description, arrays = saving.read(given)
         if description["kind"] != Model.kind:
@@ -80,15 +80,17 @@ def opened(given: Any, side: int | None) -> Model:
             )
         with storage.damage_errors(given):
             model = Model.from_saved(description, arrays)
-        return _checked(model)
+        return _checked(model, side)
     model = _checked(pretrained.load(given, size=side))
     # What decides a user's label may lie anywhere, so the net gets to see the whole picture.
     inputs = replace(cast(Numbers, model.inputs), size=None, crops_files=False)
     return Model(model.net, model.params, model.state, inputs=inputs)
 
 
-def _checked(model: Model) -> Model:
+def _checked(model: Model, side: int | None = None) -> Model:
     inputs = model.inputs
     if not isinstance(inputs, Numbers) or inputs.shape[2:] not in ((1,), (3,)):
         raise DefError(f"a backbone must take pictures, not {inputs.kind} of {inputs.shape}.")
+    if side and side not in (inputs.shape[0], inputs.whole_shape[0]):
+        raise DefError(f"this backbone takes pictures of {inputs.shape[:2]}, so give no size.")
     return model

@@ -25,10 +25,14 @@ Labelled = dict[Path, Any]
 
 
 class Column(NamedTuple):
-    """What the user said of the labels in a table: their column's name, and their task."""
+    """What the user said of the labels in a table: their column's name, and their task.
+
+    Without a `name`, only a column with the `usual` one, that of a model's training, will do.
+    """
 
     name: str | None
     task: str
+    usual: str | None = None
 
 
 def files(path: Path, part: str, column: Column, classes: Collection[Any]) -> Labelled:

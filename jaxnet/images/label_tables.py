@@ -19,7 +19,7 @@ SEVERAL = 0.1
 
 
 def read(
-    path: Path, pictures: list[Path], column: str | None, task: str, must: bool
+    path: Path, pictures: list[Path], column: str | None, task: str, usual: str | None, must: bool
 ) -> pd.DataFrame:
     """Each listed picture's "file", "label" and perhaps "split". Empty if it lists none.
 
@@ -27,7 +27,7 @@ def read(
     """
     known = _by_ending(pictures)
     try:
-        table = tables.read(path, header=True, names=[column or "label"])
+        table = tables.read(path, header=True, names=[column or usual or "label"])
         if any(_plain(name) in known for name in table.columns):
             table = tables.read(path, header=False)
     except JaxnetError:
@@ -39,8 +39,10 @@ def read(
     listing = max(files, key=lambda name: files[name].nunique())
     if files[listing].count() <= min(len(table), len(pictures)) / 2:
         return pd.DataFrame()
+    if usual and not usual.isdigit() and not (column := column or reading.find(table, usual)):
+        return pd.DataFrame()
     splits = [name for name in table.columns if re.fullmatch(SPLIT_NAMES, name)]
-    labels = _labels(table.drop(columns=[listing, *splits]), column, must, path)
+    labels = _labels(table.drop(columns=[listing, *splits]), column or usual, must, path)
     if labels is None:
         return pd.DataFrame()
     found = pd.DataFrame(

@@ -68,13 +68,14 @@ def load(
         return replace(found, x=resized(found, like)) if like and _is_large(wanted) else found
     if wanted[2:] not in ((), (1,), (3,)):
         raise DefError(f"the model takes inputs of shape {wanted}, which are not pictures.")
-    listed = [folders.files(path, part, folders.Column(target, task), classes) for path in paths]
+    column = folders.Column(target, task, inputs.target if inputs else None)
+    listed = [folders.files(path, part, column, classes) for path in paths]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # Of odd tags, and of large pictures.
         labels = {file: label for own in listed for file, label in own.items()}
         images = _from_files(list(labels), wanted, inputs)
     y, tags = _targets([labels[path] for path in images.paths], task, classes)
-    return replace(images, y=y, tags=tags)
+    return replace(images, y=y, tags=tags, target=target)
 
 
 def resized(images: Images, model: Model) -> np.ndarray:

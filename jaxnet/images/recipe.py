@@ -4,12 +4,12 @@ import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from jaxnet import train
-from jaxnet.data import Images, Label
+from jaxnet.data import Images, Label, Numbers
 from jaxnet.data.augment import Augment
 from jaxnet.data.labels import as_classes
 from jaxnet.errors import (
@@ -71,6 +71,21 @@ def fit(
         **options: Those of `jaxnet.fit`. With a backbone, any that is about the training loop,
             such as `epochs`, asks for fine-tuning; ``epochs=0`` rules it out.
     """
+    if not isinstance(images, Images):
+        raise DataError(f"expected what images.load gives, got {type(images).__name__}.")
+    model = _trained(images, defs, backbone, time_limit, flip, options)
+    model.inputs = replace(cast(Numbers, model.inputs), target=images.target)
+    return model, model.history
+
+
+def _trained(
+    images: Images,
+    defs: Any,
+    backbone: Any,
+    time_limit: float | None,
+    flip: bool,
+    options: dict[str, Any],
+) -> Model:
     loss = _loss(images, options)
     if time_limit is not None:
         check_positive("time_limit", time_limit)
@@ -91,12 +106,12 @@ def fit(
             base = backbones.opened(rung.name, rung.side)
         except FileError as error:
             warn(f"training from scratch, which is far less accurate on photos: {error} {HOW}")
+            options = {k: v for k, v in options.items() if k != "epochs" or v}
             return _from_scratch(images, defs, loss, flip, options)
     else:
         base = backbones.opened(backbone, backbones.given_side(images))
     new = _named(base.with_head([loss]), options.get("classes", images.classes))
-    model = job.run(new, images, time_limit, tuning | {"flip": flip})
-    return model, model.history
+    return job.run(new, images, time_limit, tuning | {"flip": flip})
 
 
 def _suits_backbone(images: Images, defs: Any, options: dict[str, Any]) -> bool:
@@ -147,7 +162,7 @@ def _tuning(options: dict[str, Any]) -> dict[str, Any]:
 
 def _from_scratch(
     images: Images, defs: Any, loss: Def, flip: bool, options: dict[str, Any]
-) -> tuple[Model, train.History]:
+) -> Model:
     """With small shifts, and a rate that rises and falls."""
     rows, sy, sx, depth = images.x.shape
     first = [{"type": "input", "out_sy": sy, "out_sx": sx, "out_depth": depth}]
@@ -169,8 +184,8 @@ def _from_scratch(
         import optax
 
         options.setdefault("learning_rate", optax.cosine_onecycle_schedule(steps, 0.004, 0.15))
-    model, history = train.fit(net, images.x, images.y, **options)
-    return _named(model, images.tags), history
+    model, _ = train.fit(net, images.x, images.y, **options)
+    return _named(model, images.tags)
 
 
 def _resumes_format_1(path: Any) -> bool:

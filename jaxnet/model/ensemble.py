@@ -99,4 +99,4 @@ class Ensemble(Model):
 
 def _interface(model: Model) -> dict[str, Any]:
     facts = {"loss": model.task.loss} | model.inputs.to_saved()[0] | model.task.to_saved()[0]
-    return facts | dict.fromkeys(["codes", "crops_files"])
+    return facts | dict.fromkeys(["codes", "crops_files", "target"])

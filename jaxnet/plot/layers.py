@@ -106,7 +106,7 @@ def heatmaps(model: Model, x: Any, ax: Axes | None = None) -> Figure:
     heat = (grads * (values - values.mean(axis=1, keepdims=True))).sum(axis=-1).clip(0)
     heat = (heat / (heat.max(axis=1, keepdims=True) + 1e-30)).reshape(-1, sy, sx, 1)
     heat = np.asarray(jax.image.resize(heat, (*pictures.shape[:3], 1), "linear"))
-    figure, ax = prepare(ax, "Where the net looked")
+    figure, ax = prepare(ax, "Where the net looked: the bright parts")
     mosaic(ax, stretched(pictures) * (0.25 + 0.75 * np.minimum(1, 2 * heat) ** 0.5), cmap="gray")
     return figure
 

@@ -13,7 +13,7 @@ def worst_sentences(model: Model, data: Dataset) -> str:
     """A section of HTML, or nothing if there are no mistakes."""
     errors, _, in_words = errors_of(model, data)
     worst = worst_rows(errors, COUNT)
-    texts, items = data.texts.iloc[worst].astype("string").fillna(""), []
+    texts, items = data.texts.iloc[worst].astype("string").fillna("(empty)"), []
     for (number, cells), (guess, true) in zip(texts.iterrows(), map(in_words, worst), strict=True):
         lines = [f"{name}: {cell}" if len(cells) > 1 else cell for name, cell in cells.items()]
         shown = "".join(f"<bdi>{_inert(line)}</bdi><br>" for line in lines)

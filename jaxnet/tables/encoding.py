@@ -152,9 +152,17 @@ class Encoding(Inputs):
 
     def read(self, source: Any) -> pd.DataFrame:
         """`source` as a table, with the training table's names if it has none."""
+        is_flat = isinstance(source, list | pd.Series) and len(self.used) == len(self.texts) == 1
+        if is_flat and all(np.ndim(cell) == 0 and not isinstance(cell, Mapping) for cell in source):
+            source = pd.DataFrame({self.used[0].name: source})
         table, names = reading.read(source, names=self.names), list(self.names)
         if not reading.is_unnamed(table):
             return table
+        if not all(map(str.isdigit, self.texts)):  # Any header, and any comma, could be text.
+            raise DataError(
+                f"the table has no column named {next(iter(self.texts))!r}. With text, the "
+                "columns need their names, as a file's first line."
+            )
         if table.shape[1] != len(names):
             names = [name for name in names if name != self.target]
         if table.shape[1] != len(names):

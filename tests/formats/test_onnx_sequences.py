@@ -67,6 +67,10 @@ IN_TIME = [
 AS_IT_IS = {"type": "regression", "each": True, "fc": False}
 
 
+def as_it_is(*defs):
+    return Net([*defs, AS_IT_IS | {"each": len(Net(defs).out_shape) > 1}])
+
+
 def session_of(model):
     proto = jaxnet.onnx.to_onnx(model)
     onnx.checker.check_model(proto, full_check=True)
@@ -97,14 +101,14 @@ def assert_agrees(model, *batches):
 @pytest.mark.slow
 @pytest.mark.parametrize("layer", ANYWHERE + IN_TIME, ids=lambda d: d["type"])
 def test_each_layer_agrees_along_time(layer):
-    model = random_model(Net([SIGNAL, layer, AS_IT_IS]))
+    model = random_model(as_it_is(SIGNAL, layer))
     assert_agrees(model, ([9, 1, 4], 10), ([2, 2], 2))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("layer", ANYWHERE, ids=lambda d: d["type"])
 def test_each_layer_agrees_at_each_pixel(layer):
-    model = random_model(Net([inputs(5, 6, 4), layer, AS_IT_IS]))
+    model = random_model(as_it_is(inputs(5, 6, 4), layer))
     x = 3 * np.random.default_rng(0).normal(size=(2, 5, 6, 4)).astype(np.float32)
     assert_close(session_of(model).run(None, {"x": x})[0], model.apply(x), 1e-5)
 
@@ -130,7 +134,8 @@ def sequence_nets(draw):
         wired = d | {"inputs": [names[-1], draw(st.sampled_from(names))], "merge": merge}
         if options := [option for option in (wired, d) if fits([*defs, option])]:
             defs, names = [*defs, options[0]], [*names, d["name"]]
-    return Net([*defs, draw(st.sampled_from([softmax(3), softmax(3, each=True), AS_IT_IS]))])
+    ends = softmax(3), softmax(3, each=True), AS_IT_IS
+    return Net([*defs, draw(st.sampled_from([end for end in ends if fits([*defs, end])]))])
 
 
 @pytest.mark.slow

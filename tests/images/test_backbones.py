@@ -1,6 +1,7 @@
 """Training from a backbone. The quick tests use a tiny one in place of the published nets."""
 
 import tracemalloc
+import warnings
 
 import jax
 import numpy as np
@@ -199,7 +200,20 @@ def test_several_labels_and_numbers_are_learned(
         jaxnet.report(model, test.x, test.y[::-1], path=tmp_path / "report.html")
         page = (tmp_path / "report.html").read_text()
         assert 'alt="The worst mistakes"' in page
-        assert 'alt="Where the net looked"' in page
+        assert 'alt="Where the net looked' in page
+
+
+def test_a_model_remembers_the_column_of_its_labels(tmp_path):
+    for i in range(8):
+        Image.new("L", (8, 8), 30 * i).save(tmp_path / f"{i}.png")
+    table = pd.DataFrame({"file": [f"{i}.png" for i in range(8)], "label": 1, "tone": [*"ab"] * 4})
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    with warnings.catch_warnings(action="ignore"):
+        images.fit(images.load(tmp_path, target="tone"), [], epochs=1)[0].save(tmp_path / ".m")
+    model = jaxnet.load(tmp_path / ".m")
+    assert images.load(tmp_path, like=model).y.tolist() == [*"ab"] * 4
+    table.drop(columns="tone").to_csv(tmp_path / "labels.csv", index=False)
+    assert images.load(tmp_path, like=model).y is None
 
 
 def test_mistakes_in_the_call_are_named(photos, tiny, tmp_path):

@@ -87,6 +87,15 @@ def test_a_file_holds_the_vocabulary_and_no_rare_word_or_sentence(model, tmp_pat
     np.testing.assert_array_equal(jaxnet.load(path).outputs(reviews()), model.outputs(reviews()))
 
 
+def test_text_needs_its_header_or_a_plain_list(model, tmp_path):
+    (name,), texts = model.inputs.texts, ["Well, it was fine", "Quite awful"]
+    assert (model.outputs(texts) == model.outputs(pd.DataFrame({name: texts}))).all()
+    for lines in texts, ["question", "Quite awful"]:
+        (tmp_path / "new.csv").write_text("\n".join(lines))
+        with pytest.raises(DataError, match=repr(name)):
+            model.predict(tmp_path / "new.csv")
+
+
 def test_onnx_is_refused_with_the_reason(model):
     with pytest.raises(DefError, match="'review' is text, and ONNX has no"):
         jaxnet.onnx.to_onnx(model)
