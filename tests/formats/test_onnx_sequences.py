@@ -134,8 +134,8 @@ def sequence_nets(draw):
         wired = d | {"inputs": [names[-1], draw(st.sampled_from(names))], "merge": merge}
         if options := [option for option in (wired, d) if fits([*defs, option])]:
             defs, names = [*defs, options[0]], [*names, d["name"]]
-    ends = softmax(3), softmax(3, each=True), AS_IT_IS
-    return Net([*defs, draw(st.sampled_from([end for end in ends if fits([*defs, end])]))])
+    at_each = [softmax(3, each=True), AS_IT_IS] if Net(defs).out_shape[1:] else []
+    return Net([*defs, draw(st.sampled_from([softmax(3), *at_each]))])
 
 
 @pytest.mark.slow
