@@ -179,9 +179,11 @@ def test_real_signals(data, name, least):
         (Padded(arrays[f"x_{part}"], arrays[f"lengths_{part}"]), arrays[f"y_{part}"])
         for part in ("train", "test")
     )
-    stage = [conv(7, 64, pad="same", dilation=2), layer("batchnorm", activation="relu")]
+    norm = layer("batchnorm", activation="relu")
+    stages = [d for step in (1, 3, 9) for d in (conv(7, 32, pad="same", dilation=step), norm)]
     ending = [layer("global_avgpool"), softmax(len(set(train[1])))]
-    net = Net([signal(*arrays["x_test"].shape[1:]), *stage, *stage, *stage, *ending])
-    model, _ = fit(net, *train, standardize=True, epochs=100, batch_size=16, average=0.98)
-    print(name, accuracy := model.evaluate(*test)["accuracy"])
-    assert accuracy >= least
+    net = Net([signal(*arrays["x_test"].shape[1:]), *stages, *ending])
+    options = {"standardize": True, "epochs": 100, "batch_size": 16, "average": 0.98}
+    models = [fit(net, *train, seed=seed, **options)[0] for seed in range(3)]
+    accuracies = [model.evaluate(*test)["accuracy"] for model in models]
+    assert np.median(accuracies) >= least
