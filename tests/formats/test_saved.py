@@ -25,13 +25,17 @@ ROWS = [
 def rows_for(kind):
     if kind == "model":
         return np.arange(128, dtype=np.uint8).reshape(2, 8, 8, 1)
+    if kind in ("tagger", "text"):
+        return [[0, 4, 2], [3, 1, 1]] if kind == "tagger" else ["it was good", "a dull, bad day"]
     return ROWS if kind in ("table", "magicnet") else X[:2]
 
 
-@pytest.mark.parametrize(
-    "kind", ["model", "ensemble", "trainer", "table", "magicnet", "checkpoint"]
-)
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+FIRST_KINDS = ["model", "ensemble", "trainer", "table", "magicnet", "checkpoint"]
+FILES = [(folder, kind) for folder in FOLDERS for kind in FIRST_KINDS]
+FILES += [(folder, kind) for folder in FOLDERS[1:] for kind in ("tagger", "text")]
+
+
+@pytest.mark.parametrize(("folder", "kind"), FILES, ids=lambda part: getattr(part, "name", part))
 def test_a_saved_file_predicts_the_same(folder, kind):
     loaded, outputs = (
         jaxnet.load(folder / f"{kind}.jaxnet"),

@@ -10,7 +10,8 @@ import numpy as np
 import jaxnet
 from jaxnet.storage import FORMAT_VERSION
 from tests.formats.test_saved import RUN, carried_on, rows_for
-from tests.support.nets import CLASSIFIER, blobs, conv, inputs, pool, regression
+from tests.support.nets import CLASSIFIER, blobs, conv, inputs, pool, regression, softmax
+from tests.support.sequences import layer, sentences, tokens
 from tests.support.tables import shop
 
 folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
@@ -23,6 +24,15 @@ trainer = jaxnet.Trainer(CLASSIFIER, method="adam", batch_size=3)
 for row in range(4):
     trainer.train(x[row], y[row])
 small = {"candidates": 2, "folds": 2, "space": {"depth": 1, "neurons": 4}}
+mixers = [layer("gru", num_neurons=2, bidirectional=True), layer("transformer", heads=2)]
+embedded = [tokens(12, 5), layer("embedding", num_neurons=3), layer("positions")]
+tagger = jaxnet.Net([*embedded, *mixers, softmax(2, each=True)])
+remarks = [
+    {"remark": f"{thing} was {mood} on {day}", "mood": mood}
+    for thing in ("it", "the soup", "a film")
+    for mood in ("good", "bad")
+    for day in ("monday", "friday", "sunday", "that day")
+]
 saved = {
     "checkpoint": jaxnet.fit(**RUN, epochs=2, checkpoint=folder / "checkpoint.jaxnet")[0],
     "model": jaxnet.fit(net, pixels, pixels.mean(axis=(1, 2)), **options)[0],
@@ -30,6 +40,8 @@ saved = {
     "ensemble": jaxnet.Ensemble([jaxnet.fit(**RUN, seed=s)[0] for s in (0, 1)], [1, 3]),
     "table": jaxnet.tables.fit([], shop(), "verdict", learning_rate=0.05)[0],
     "magicnet": jaxnet.MagicNet(**small).fit(shop(), "verdict"),
+    "tagger": jaxnet.fit(tagger, *sentences(), epochs=1, learning_rate=0.03)[0],
+    "text": jaxnet.tables.fit([], remarks, "mood", learning_rate=0.05)[0],
 }
 outputs = {}
 for kind, thing in saved.items():
