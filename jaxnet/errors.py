@@ -163,5 +163,9 @@ def check_flag(name: str, got: object) -> None:
 
 
 def required_arguments(function: Callable[..., object]) -> int:
-    """How many of a user's function's parameters have no default."""
-    return sum(p.default is p.empty for p in inspect.signature(function).parameters.values())
+    """How many of a user's function's positional parameters have no default."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # Some built-in functions, such as print, do not say.
+        return 0
+    return sum(p.default is p.empty and p.kind < p.KEYWORD_ONLY for p in parameters)

@@ -106,3 +106,11 @@ def test_mixup_mixes_one_hot_rows_and_never_indices():
     assert model.predict_proba(mixup(None, x, y)[0])[:, 1].max() < 0.1
     with pytest.raises(DefError, match="give one-hot y"):
         fit(CLASSIFIER, x, y, augment=mixup)
+
+
+def test_keywords_are_no_third_argument(capsys):
+    seen = []
+    fit(CLASSIFIER, X, Y, epochs=1, callback=lambda model, history, **rest: seen.append(rest))
+    fit(CLASSIFIER, X, Y, epochs=1, callback=print, augment=lambda key, x, **rest: x)
+    assert seen == [{}]
+    assert capsys.readouterr().out.startswith("<Model")
