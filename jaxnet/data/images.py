@@ -54,6 +54,11 @@ class Images:
         return f"<{len(self.x):,} images of {size}, {'with values' if self.has_values else kind}>"
 
 
+def targets_of(x: Any, y: Any) -> Any:
+    """`y`; or without it, the labels that came with the pictures `x`."""
+    return x.y if y is None and isinstance(x, Images) else y
+
+
 class LazyPictures:
     """Acts as a uint8 array of pictures of one `shape`, but must `read` the rows that it gives."""
 

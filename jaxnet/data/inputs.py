@@ -10,7 +10,7 @@ import numpy as np
 from jaxnet.backend import BLOCK_VALUES, float_type, slices
 from jaxnet.data import sources
 from jaxnet.data.checks import check_order
-from jaxnet.data.images import Images
+from jaxnet.data.images import targets_of
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Shape
 from jaxnet.net import Table
@@ -138,8 +138,7 @@ class Inputs(abc.ABC):
 
     def labelled(self, x: Any, y: Any, weights: Any, task: Any) -> Labelled:
         """The rows of `x` that have a target for the `task`."""
-        y = x.y if y is None and isinstance(x, Images) else y
-        if y is None:
+        if (y := targets_of(x, y)) is None:
             raise DataError("pass x and y as arrays, or only a source of (x, y) batches.")
         check_order(x, y, weights)
         return Labelled(self.check(x), y, weights)

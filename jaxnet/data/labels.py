@@ -58,6 +58,12 @@ def _distinct(y: Any) -> set[Any]:
     return set().union(*map(_distinct, y))
 
 
+def place_of_yes(classes: Sequence[Label]) -> int | None:
+    """Which class is the yes, if there are two that are spelt like yes and no."""
+    truths = [BOOLEANS.get(key(name).lower()) for name in classes]
+    return truths.index(True) if truths in ([True, False], [False, True]) else None
+
+
 def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
     """Each label's place in `classes`. Raises `DataError` for one that is not there."""
     texts = np.asarray(given).astype(str)
@@ -66,9 +72,8 @@ def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
     spellings, first, inverse = np.unique(texts.ravel(), return_index=True, return_inverse=True)
     known = {key(name): i for i, name in enumerate(classes)}
     known |= {str(name): i for i, name in enumerate(classes)}
-    truths = [BOOLEANS.get(key(name).lower()) for name in classes]
-    if truths in ([True, False], [False, True]):
-        known = {word: truths.index(truth) for word, truth in BOOLEANS.items()} | known
+    if (yes := place_of_yes(classes)) is not None:
+        known = {word: yes if truth else 1 - yes for word, truth in BOOLEANS.items()} | known
 
     def place(label: str, row: int) -> int:
         for form in (

@@ -13,7 +13,7 @@ from jaxnet.data import sources
 from jaxnet.data.augment import Augment, check_in_place, moves_targets
 from jaxnet.data.checks import as_numbers, check_apart, column_names
 from jaxnet.data.dataset import Dataset, Rows, Stream
-from jaxnet.data.images import Images
+from jaxnet.data.images import Images, targets_of
 from jaxnet.data.inputs import Inputs
 from jaxnet.data.numbers import Numbers
 from jaxnet.data.sequences import Sequences, steps_of
@@ -49,7 +49,7 @@ class Preparation:
         check_flag("standardize", self.standardize)
         check_flag("shuffle", self.shuffle)
         inputs, (x, y, _) = self._inputs(net, old, given[0]), given
-        task = task.named_after(x.y if y is None and isinstance(x, Images) else y)
+        task = task.named_after(targets_of(x, y))
         self._check_for_each(net)
         train = self._rows(inputs, task, *given).weighted(None)
         labels = task.strata(train.y) if isinstance(train, Dataset) else None

@@ -3,24 +3,28 @@
 import abc
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import jax
 import numpy as np
 
 from jaxnet.backend import Compiled, block_rows, float_type, on_padded, slices, take
+from jaxnet.data.held_out import HeldOut
 from jaxnet.data.inputs import Standard
 from jaxnet.data.labels import Label
+from jaxnet.data.ranking import Curve
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Loss, Padded, Targets
 from jaxnet.storage import Saved
 
 Scores = dict[str, Any]
-Sums = dict[str, np.ndarray]
+Sums = dict[str, Any]
 """What a task adds up over rows, to work its scores out from."""
 
 ClassWeight = str | Mapping[Any, float] | Sequence[float] | np.ndarray
+
+SAVED = ("classes", "priorities", "floor", "targets", "interest")
 
 
 @Compiled
@@ -41,16 +45,67 @@ class Task(abc.ABC):
     Attributes:
         classes: The names that stand for the class indices, in targets and in predictions.
         priorities: Multiply the probabilities before the largest is chosen. For two classes,
-            ``(t, 1 - t)`` is a threshold `t` on the second.
+            ``(t, 1 - t)`` is a threshold `t` on the second. For labels, each one's threshold.
         standard: Standardizes values, and is undone on predictions.
-        floor: No value is predicted below this.
+        floor: No value is predicted below this. It may be one for each output.
+        targets: The names of the columns that it predicts, if it came from a table that had them.
+        interest: The `positive` class, if it was chosen.
+        held_out: What each threshold did on held-out rows, by the output that it decides.
     """
 
     loss: Loss
     classes: tuple[Label, ...] | None = None
     priorities: tuple[float, ...] | None = None
     standard: Standard | None = None
-    floor: float | None = None
+    floor: float | tuple[float, ...] | None = None
+    targets: tuple[str, ...] = ()
+    interest: int | None = None
+    held_out: Mapping[int, HeldOut] | None = field(default=None, repr=False)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A name for each output."""
+        return tuple(map(str, self.classes or range(self.loss.size)))
+
+    @property
+    def positive(self) -> int | None:
+        """Of two classes, the index of the one of interest: by default a yes, or the second."""
+        return None
+
+    @property
+    def threshold(self) -> Any:
+        """The probability above which the second of two classes is chosen; else None.
+
+        For labels it is a tuple, with one for each output, and None where the largest is chosen.
+        """
+        return None
+
+    def with_threshold(
+        self, threshold: Any = None, *, recall: Any = None, precision: Any = None, cost: Any = None
+    ) -> Self:
+        """The task with that `threshold`, or with one that is chosen from its held-out rows.
+
+        A `recall` or `precision` is of the `positive` class, or of each label, and is met with a
+        standard error to spare. `cost` is that of a false alarm, and that of a miss.
+        """
+        raise self._no_threshold()
+
+    def with_held_out(self, outputs: np.ndarray, y: Targets, weights: Any = None) -> Self:
+        """The task with what its thresholds do to these ``(rows, n)`` outputs, if it has any.
+
+        The net must not have trained on the rows. `y` is checked targets. Only totals are kept.
+        """
+        return self
+
+    def expected(self) -> dict[str, Any]:
+        """The "recall" and "precision" of the present `threshold` on the held-out rows."""
+        raise self._no_threshold()
+
+    def _no_threshold(self) -> DefError:
+        return DefError(
+            "a threshold needs the probabilities of two classes, or of labels that are yes or no. "
+            f"This model ends in {self.loss.type}, with the outputs {self.names!r:.100}."
+        )
 
     @abc.abstractmethod
     def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
@@ -93,7 +148,7 @@ class Task(abc.ABC):
     def restore(self, outputs: Any) -> Any:
         """The net's outputs or logits, in the targets' units."""
         outputs = outputs * self.standard.std + self.standard.mean if self.standard else outputs
-        return outputs if self.floor is None else outputs.clip(self.floor)
+        return outputs if self.floor is None else outputs.clip(np.array(self.floor, outputs.dtype))
 
     @abc.abstractmethod
     def choose(self, outputs: np.ndarray) -> np.ndarray:
@@ -112,8 +167,12 @@ class Task(abc.ABC):
         return self
 
     def fitted(self, y: Targets, rows: np.ndarray, standardize: bool) -> Self:
-        """The task for training on those `rows` of `y`."""
-        return self
+        """The task for training on those `rows` of `y`. New weights outdate `held_out`."""
+        return replace(self, held_out=None) if self.held_out else self
+
+    def by_target(self, y: Targets) -> list[np.ndarray]:
+        """Each target's values or class indices, ``(rows,)``, from a table's checked targets."""
+        return list(y.reshape(len(y), -1).T)
 
     def strata(self, y: Targets) -> np.ndarray | None:
         """Each row's class, if it has just one. Splits share them out evenly."""
@@ -169,11 +228,32 @@ class Task(abc.ABC):
         )
 
     def to_saved(self) -> Saved:
-        description = {"classes": self.classes, "priorities": self.priorities, "floor": self.floor}
-        return description, self.standard._asdict() if self.standard else {}
+        description = {name: getattr(self, name) for name in SAVED}
+        if isinstance(self.floor, tuple):  # JSON has no infinity.
+            description["floor"] = [low if low > -np.inf else None for low in self.floor]
+        arrays: dict[str, Any] = self.standard._asdict() if self.standard else {}
+        if self.held_out:
+            arrays["held_out"] = {str(i): np.array(own) for i, own in self.held_out.items()}
+        return description, arrays
 
     def restored(self, saved: Mapping[str, Any], arrays: Mapping[str, Any]) -> Self:
         """This task, with what `to_saved` gave."""
-        names: Any = {k: saved[k] and tuple(saved[k]) for k in ("classes", "priorities")}
-        standard = Standard(**arrays) if arrays else None
-        return replace(self, **names, standard=standard, floor=saved["floor"])
+        fields = {name: saved[name] for name in SAVED if name in saved}
+        fields |= {name: tuple(own) for name, own in fields.items() if isinstance(own, list)}
+        if isinstance(floor := fields["floor"], tuple):
+            fields["floor"] = tuple(-np.inf if low is None else low for low in floor)
+        standard = Standard(arrays["mean"], arrays["std"]) if "mean" in arrays else None
+        held_out = {
+            int(output): HeldOut(*(Curve(*curve) for curve in own))
+            for output, own in arrays.get("held_out", {}).items()
+        }
+        return replace(self, **fields, standard=standard, held_out=held_out or None)
+
+
+def ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """``a / b``, or 0 where there was nothing to count."""
+    return np.asarray(a / np.where(b > 0, b, 1))
+
+
+def as_lists(arrays: Sums) -> dict[str, list[float]]:
+    return {name: values.tolist() for name, values in arrays.items()}

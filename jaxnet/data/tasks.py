@@ -1,15 +1,16 @@
-"""The three tasks: one class for each row, any number of labels, or values."""
+"""The two usual tasks: one class for each row, or values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from jaxnet.data import labels
+from jaxnet.data import labels, ranking
 from jaxnet.data.checks import as_indices, as_table, check_apart, check_finite
+from jaxnet.data.choices import Choices, as_probability, per_class
 from jaxnet.data.inputs import Standard
-from jaxnet.data.task import ClassWeight, Scores, Sums, Task
+from jaxnet.data.task import ClassWeight, Scores, Sums, Task, as_lists, ratio
 from jaxnet.errors import DataError, DefError, check_choice, check_number
 from jaxnet.layers import Targets
 
@@ -17,7 +18,7 @@ MAX_CONFUSION = 1000
 """With more classes than this, the confusion matrix is left out."""
 
 
-class Classes(Task):
+class Classes(Choices):
     """Targets are int32 indices, ``(rows,)``; or soft, with a share for each class."""
 
     def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
@@ -54,6 +55,53 @@ class Classes(Task):
 
     def decode(self, chosen: np.ndarray) -> np.ndarray:
         return np.array(self.classes)[chosen] if self.classes else chosen
+
+    @property
+    def positive(self) -> int | None:
+        if self.loss.size != 2:
+            return None
+        choices = self.interest, labels.place_of_yes(self.classes or ()), 1
+        return next(index for index in choices if index is not None)
+
+    @property
+    def ranked(self) -> Sequence[int]:
+        size = self.loss.size
+        return range(size if size > 2 else 0) if self.positive is None else [self.positive]
+
+    def truths(self, y: Targets, outputs: Iterable[int]) -> Iterator[np.ndarray]:
+        indices = y.argmax(axis=1) if y.ndim > 1 else y
+        return (indices == output for output in outputs)
+
+    def odds(self, logits: np.ndarray) -> np.ndarray:
+        if self.positive is None:
+            return ranking.log_odds(logits)
+        return np.asarray(logits[:, [self.positive]] - logits[:, [1 - self.positive]])
+
+    def probability(self, outputs: np.ndarray, output: int) -> np.ndarray:
+        """Near 1 it is rounded, but the other class's still tells rows apart."""
+        return np.asarray(outputs[:, output] / outputs.sum(axis=1, dtype=float))
+
+    @property
+    def cutoffs(self) -> dict[int, float]:
+        if self.positive is None or not self.loss.gives_probabilities:
+            return {}
+        priorities = self.priorities or (1, 1)
+        return {self.positive: priorities[1 - self.positive] / sum(priorities)}
+
+    @property
+    def threshold(self) -> Any:
+        priorities = self.priorities or (1, 1)
+        return priorities[0] / sum(priorities) if self.cutoffs else None
+
+    def _with_cutoffs(self, cutoffs: Mapping[int, float]) -> Self:
+        ((output, cutoff),) = cutoffs.items()
+        return replace(self, priorities=(cutoff, 1 - cutoff) if output else (1 - cutoff, cutoff))
+
+    def _with_given(self, threshold: Any) -> Self:
+        return self._with_cutoffs({1: as_probability("threshold", threshold)})
+
+    def _shown(self, by_output: Mapping[int, float]) -> Any:
+        return next(iter(by_output.values()))
 
     def named(self, classes: Any) -> Self:
         classes = labels.as_classes(classes, self.loss.size)
@@ -115,53 +163,13 @@ class Classes(Task):
         return sums
 
     def figures(self, sums: Sums, constant: Sums) -> Scores:
-        each, actual = _per_class(sums), sums["actual"]
+        each, actual = per_class(sums), sums["actual"]
         return {
             "accuracy": float(sums["hits"].sum() / actual.sum()),
             "balanced_accuracy": float(each["recall"][actual > 0].mean()),
             "macro_f1": float(each["f1"][sums["predicted"] + actual > 0].mean()),
-            "per_class": _lists(each),
+            "per_class": as_lists(each),
         } | ({"confusion": sums["pairs"].tolist()} if "pairs" in sums else {})
-
-
-class Labels(Task):
-    """Targets are ``(rows, n)``, from 0 to 1."""
-
-    def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:
-        y, size = as_table("y", given, rows), self.loss.size
-        if any_width:
-            return y
-        if y.shape[1] != size:
-            raise DataError(f"y must have a 0 or 1 for each class, {rows, size}, got {y.shape}.")
-        if y.min() < 0 or y.max() > 1:
-            row, column = np.argwhere((y < 0) | (y > 1))[0]
-            raise DataError(
-                f"y has {y[row, column]} in row {row}, column {column}, outside 0 to 1."
-            )
-        return y.astype(np.float64) if y.dtype == bool else y
-
-    def choose(self, outputs: np.ndarray) -> np.ndarray:
-        return (outputs > 0.5).astype(int)
-
-    def sums(self, chosen: np.ndarray, y: Targets, weights: np.ndarray) -> Sums:
-        true = y > 0.5
-        return {
-            "weight": weights.sum(),
-            "exact": weights @ (chosen == true).all(axis=1),
-            "hits": weights @ (chosen & true),
-            "predicted": weights @ chosen,
-            "actual": weights @ true,
-            "support": true.sum(axis=0),
-        }
-
-    def figures(self, sums: Sums, constant: Sums) -> Scores:
-        each, wrong = _per_class(sums), sums["predicted"] + sums["actual"] - 2 * sums["hits"]
-        return {
-            "accuracy": float(sums["exact"] / sums["weight"]),
-            "label_accuracy": float(1 - wrong.mean() / sums["weight"]),
-            "macro_f1": float(each["f1"].mean()),
-            "per_class": _lists(each),
-        }
 
 
 class Values(Task):
@@ -195,6 +203,10 @@ class Values(Task):
             return {"dim": y["dim"], "val": replace(self, standard=own).cast(y["val"])}
         return super().cast(self.standard.apply(y) if self.standard else y)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.targets or super().names
+
     def choose(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
@@ -216,7 +228,7 @@ class Values(Task):
         if not isinstance(y, Mapping):
             return super().mean(y, weights)
         totals = np.bincount(y["dim"], weights * y["val"][:, 0], self.loss.size)
-        return _ratio(totals, np.bincount(y["dim"], weights, self.loss.size))
+        return ratio(totals, np.bincount(y["dim"], weights, self.loss.size))
 
     def assess(self, logits: np.ndarray, y: Targets) -> Any:
         errors = self._errors(logits, y)[0]
@@ -229,14 +241,20 @@ class Values(Task):
 
     def figures(self, sums: Sums, constant: Sums) -> Scores:
         weight, squared, variance = sums["weight"], sums["squared"], constant["squared"]
-        r2 = np.where(variance > 0, 1 - _ratio(squared, variance), squared == 0)
-        each = {"rmse": _ratio(squared, weight) ** 0.5, "mae": _ratio(sums["absolute"], weight)}
-        return {
+        r2 = np.where(variance > 0, 1 - ratio(squared, variance), squared == 0)
+        rmse, mae = ratio(squared, weight) ** 0.5, ratio(sums["absolute"], weight)
+        each = as_lists({"rmse": rmse, "mae": mae, "r2": r2})
+        scores = {
             "rmse": float(np.sqrt(squared.sum() / weight.sum())),
             "mae": float(sums["absolute"].sum() / weight.sum()),
             "r2": float(r2[weight > 0].mean()),
-            "per_output": _lists(each | {"r2": r2}),
+            "per_output": each,
         }
+        by_target = {
+            target: {name: values[i] for name, values in each.items()}
+            for i, target in enumerate(self.targets)
+        }
+        return scores | ({"per_target": by_target} if len(by_target) > 1 else {})
 
     def _errors(self, values: np.ndarray, y: Targets) -> tuple[np.ndarray, np.ndarray]:
         """In float64, for targets with a large offset; and which outputs have a target."""
@@ -248,22 +266,3 @@ class Values(Task):
 
 def _values(y: Targets) -> np.ndarray:
     return np.asarray(y["val"] if isinstance(y, Mapping) else y)
-
-
-def _ratio(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """``a / b``, or 0 where there was nothing to count."""
-    return np.asarray(a / np.where(b > 0, b, 1))
-
-
-def _per_class(sums: Sums) -> Sums:
-    hits, predicted, actual = sums["hits"], sums["predicted"], sums["actual"]
-    return {
-        "precision": _ratio(hits, predicted),
-        "recall": _ratio(hits, actual),
-        "f1": _ratio(2 * hits, predicted + actual),
-        "support": sums["support"],
-    }
-
-
-def _lists(arrays: Sums) -> dict[str, list[float]]:
-    return {name: values.tolist() for name, values in arrays.items()}

@@ -13,13 +13,24 @@ def of_scores(scores: Mapping[str, Any], footer: str) -> Table:
 
 
 def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None, most: int = 50) -> Table:
-    """The scores of each class, or of each output."""
-    parts = scores.get("per_class") or scores["per_output"]
-    values = list(zip(*parts.values(), strict=True))
+    """The scores of each target, if there are several; or else of each class, or each output."""
+    if by_name := scores.get("per_target"):
+        what = "Target"
+    else:
+        what = "Class" if "per_class" in scores else "Output"
+        parts = scores.get("per_class") or scores["per_output"]
+        values = [dict(zip(parts, row, strict=True)) for row in zip(*parts.values(), strict=True)]
+        by_name = dict(zip(classes or range(len(values)), values, strict=True))
+    header = list(max(by_name.values(), key=len))
     rows = [
-        [str(name), *(f"{v:,}" if isinstance(v, int) else f"{v:#.3g}" for v in row)]
-        for name, row in zip(classes or range(len(values)), values[:most], strict=False)
+        [str(name), *(_cell(own.get(key)) for key in header)]
+        for name, own in list(by_name.items())[:most]
     ]
-    header = ["Class" if "per_class" in scores else "Output", *parts]
-    footer = f"And {len(values) - most:,} more." if len(values) > most else ""
-    return Table.of([header, *rows], set(range(1, len(header))), footer)
+    footer = f"And {len(by_name) - most:,} more." if len(by_name) > most else ""
+    return Table.of([[what, *header], *rows], set(range(1, 1 + len(header))), footer)
+
+
+def _cell(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:,}" if isinstance(value, int) else f"{value:#.3g}"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,9 +19,10 @@ from jaxnet.model import Model
 from jaxnet.net.defs import Def
 from jaxnet.net.summary import Table
 from jaxnet.storage import Saved
-from jaxnet.tables import numbers, reading, rows, target
+from jaxnet.tables import numbers, reading, target
 from jaxnet.tables.columns import Column, Scale
 from jaxnet.tables.kinds import KINDS, SHORT, guess, has_id_name, is_serial
+from jaxnet.tables.outcomes import Outcomes
 from jaxnet.tables.text import Text, encoder_of
 
 ROW_COUNT = "counts the rows"
@@ -34,7 +35,7 @@ MOST_EMBEDDED = 128
 
 @dataclass(frozen=True, eq=False)
 class Encoding(Inputs):
-    """Every column of the training table, in order. One may be the `target`.
+    """Every column of the training table, in order. Some may be the `targets`.
 
     A row's inputs are all the ranks, then the other numbers, then the category codes.
     The columns of text share the `encoder`.
@@ -43,14 +44,14 @@ class Encoding(Inputs):
     kind = "table"
 
     columns: list[Column]
-    target: str | None = None
+    targets: tuple[str, ...] = ()
     encoder: Model | None = None
 
     @classmethod
     def of(
         cls,
         table: pd.DataFrame,
-        target: str | None = None,
+        target: str | Sequence[str] | None = None,
         kinds: Mapping[Any, str] | None = None,
         time: str | None = None,
         encoder: Any = None,
@@ -59,12 +60,13 @@ class Encoding(Inputs):
 
         The column of `time` may count the rows, and is still no id.
         """
+        targets = (target,) if isinstance(target, str) else tuple(target or ())
         given = {reading.column_named(table, name): kind for name, kind in (kinds or {}).items()}
         for kind in given.values():
             check_choice("kind", kind, KINDS)
 
         def measure(name: str) -> Column:
-            if name == target:
+            if name in targets:
                 with suppress(DataError):  # Labels may look like numbers of any spelling.
                     spelling = numbers.Format.of(table[name], table)[0]
                     return Column(name, "target", "", spelling=dataclasses.asdict(spelling))
@@ -73,7 +75,7 @@ class Encoding(Inputs):
             if kind in ("ignored", "text"):
                 return Column(name, kind, note)
             column = Column.of(table, name, kind, _most_one_hot(table.shape[1]))
-            may_be_id = name not in (*given, time) and table.shape[1] > 1 + (target is not None)
+            may_be_id = name not in (*given, time) and table.shape[1] > 1 + len(targets)
             is_whole = column.spelling.get("is_whole") and not column.spelling["unit"]
             if may_be_id and is_whole and is_serial(name, numbers.roughly(table[name])):
                 return Column(name, "ignored", "an id" if has_id_name(name) else ROW_COUNT)
@@ -85,7 +87,7 @@ class Encoding(Inputs):
                 columns.append(measure(name))
         if not any(column.kind == "text" or any(column.widths) for column in columns):
             columns = [Column(c.name, "text", "") if c.note == SHORT else c for c in columns]
-        encoding = cls(columns, target)._with_texts(table, encoder)
+        encoding = cls(columns, targets)._with_texts(table, encoder)
         if not encoding.used:
             raise DataError(f"no column is of any use to learn from.\n{encoding.summary()}")
         for column in encoding.columns:
@@ -109,7 +111,12 @@ class Encoding(Inputs):
         named = {column.name: column for column in changed}
         columns = [named.get(column.name, column) for column in self.columns]
         has_text = any(column.kind == "text" for column in columns)
-        return type(self)(columns, self.target, self.encoder if has_text else None)
+        return type(self)(columns, self.targets, self.encoder if has_text else None)
+
+    @property
+    def target(self) -> str | None:
+        """The target's column, if there is just one."""
+        return self.targets[0] if len(self.targets) == 1 else None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -164,7 +171,7 @@ class Encoding(Inputs):
                 "columns need their names, as a file's first line."
             )
         if table.shape[1] != len(names):
-            names = [name for name in names if name != self.target]
+            names = [name for name in names if name not in self.targets]
         if table.shape[1] != len(names):
             raise DataError(
                 f"the table has {table.shape[1]} columns without names, but the model takes "
@@ -195,21 +202,28 @@ class Encoding(Inputs):
         return False
 
     def labelled(self, x: Any, y: Any, weights: Any, task: Task) -> Labelled:
-        """`y` and `weights` may name columns. `y` defaults to the column of training."""
-        table, y = self.read(x), self.target if y is None else y
-        if y is None:
+        """`y` and `weights` may name columns. `y` defaults to the columns of training."""
+        table = self.read(x)
+        if y is None and not self.targets:
             raise DataError("pass the targets too: the model was not fitted on a named column.")
         check_order(x, y, weights)
-        values, _ = reading.series(table, y, "the target")
-        kept = rows.examples(table, values)
-        kept[kept] = target.is_known(values[kept], task.classes)
+        outcomes = Outcomes.named(table, self.targets) if y is None else Outcomes.of(table, y)
+        outcomes = outcomes.in_order_of(task)
+        labels = [part.classes for part in getattr(task, "parts", [task] * len(outcomes))]
+        kept = outcomes.usable(table)
+        kept[kept] = outcomes[kept].are_known(labels)
         if weights is not None:
             weights = reading.series(table, weights, "sample_weight")[0][kept]
             weights = target.as_values(weights, table, "sample_weight")
-        table, y = table[kept], values[kept]
-        if not task.classes:
-            spelt = [numbers.Format(**c.spelling) for c in self.columns if c.name == self.target]
-            y = target.as_values(y, table, spelling=spelt[0] if spelt else None)
+        table, outcomes = table[kept], outcomes[kept]
+        if any(labels):
+            y = outcomes.series[0] if len(outcomes) == 1 else pd.concat(outcomes.series, axis=1)
+        else:
+            spelt = {
+                c.name: numbers.Format(**c.spelling) for c in self.columns if c.kind == "target"
+            }
+            names = task.targets or self.targets or ("",)
+            y = outcomes.numbers(table, [spelt.get(name) for name in names])
         inputs, texts = self.encode(table), [reading.find(table, name) for name in self.texts]
         return Labelled(inputs, y, weights, table.index.to_numpy(), table[texts] if texts else None)
 
@@ -229,6 +243,8 @@ class Encoding(Inputs):
     def _saved(self) -> Saved:
         columns, own = zip(*(column.to_saved() for column in self.columns), strict=True)
         description: dict[str, Any] = {"columns": list(columns), "target": self.target}
+        if len(self.targets) > 1:
+            description["targets"] = self.targets
         arrays = {str(i): found for i, found in enumerate(own) if found}
         if self.encoder:
             description["encoder"], arrays["encoder"] = self.encoder.to_saved()
@@ -245,7 +261,8 @@ class Encoding(Inputs):
             else Column(**c | {"scales": [Scale(*s) for s in c["scales"]]})
             for i, c in enumerate(saved["columns"])
         ]
-        return cls(columns, saved["target"], encoder)
+        lone = () if saved["target"] is None else (saved["target"],)
+        return cls(columns, tuple(saved.get("targets", lone)), encoder)
 
 
 def _most_one_hot(columns: int) -> int:

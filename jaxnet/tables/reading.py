@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnet.data.checks import check_order
 from jaxnet.data.labels import key
 from jaxnet.errors import DataError, DefError
 from jaxnet.tables import files, numbers
@@ -65,15 +64,6 @@ def chunks(
             yield part
     if not done:
         raise DataError(f"{source if is_file else 'the table'} has no rows of data.")
-
-
-def with_series(source: Any, wanted: Mapping[str, Any]) -> tuple[pd.DataFrame, dict[str, Named]]:
-    """A table, and each of `wanted` that is not None: a column's name, or a value for each row."""
-    table = read(source, names=[given for given in wanted.values() if isinstance(given, str)])
-    check_order(source, *wanted.values())
-    if wanted["the target"] is None:
-        raise DataError("y is None, but must name the column to predict or hold the targets.")
-    return table, {what: series(table, v, what) for what, v in wanted.items() if v is not None}
 
 
 def is_unnamed(table: pd.DataFrame) -> bool:

@@ -1,15 +1,14 @@
 """What a table is to predict: classes or values."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from jaxnet.data import Classes, Task, Values
+from jaxnet.data import Classes
 from jaxnet.data.labels import BOOLEANS, Label
 from jaxnet.errors import DataError, check_choice, located, warn
-from jaxnet.layers import Regression, Softmax
+from jaxnet.layers import Softmax
 from jaxnet.tables import categories, cells, kinds, numbers
 
 TASKS = ("auto", "classification", "regression")
@@ -18,7 +17,7 @@ MOST_WHOLE_CLASSES = 30
 MAX_CLASSES = 5_000
 
 
-def settled(values: pd.Series, task: str) -> str:
+def settled(values: pd.Series, task: str, what: str = "target") -> str:
     """The `task`, or for "auto" the one that the targets suggest. Warns where they suggest both."""
     check_choice("task", task, TASKS)
     if task != "auto":
@@ -48,8 +47,8 @@ def settled(values: pd.Series, task: str) -> str:
     if is_run and (not (is_even and distinct[0] == 0) if are_few else is_even and counts.min() > 3):
         taken, other = ("classes", "regression") if are_few else ("a quantity", "classification")
         warn(
-            f"The target's whole numbers, from {distinct[0]:g} to {distinct[-1]:g}, are taken as "
-            f"{taken}. If they are {'counts or ratings' if are_few else 'codes'}, pass "
+            f"The whole numbers of the {what}, from {distinct[0]:g} to {distinct[-1]:g}, are taken "
+            f"as {taken}. If they are {'counts or ratings' if are_few else 'codes'}, pass "
             f"task={other!r}, or --task {other}."
         )
     return "classification" if are_few else "regression"
@@ -66,7 +65,9 @@ def literal_labels(values: pd.Series) -> list[str]:
     return ["NA"] * bool(has_codes and not is_yes_or_no) + ["-"] * bool(has_signs)
 
 
-def is_known(values: pd.Series, labels: Collection[Label] | None) -> np.ndarray:
+def is_known(
+    values: pd.Series, labels: Collection[Label] | None, what: str = "target"
+) -> np.ndarray:
     """Which rows have a target: a label, or with None a number. Warns of those that do not.
 
     The `labels` are never missing, however they are spelt.
@@ -79,7 +80,7 @@ def is_known(values: pd.Series, labels: Collection[Label] | None) -> np.ndarray:
         raise DataError(f"no row has {'a number' if labels is None else 'a label'} as its target.")
     if len(gaps := values[~known]):
         message = (
-            f"{len(gaps):,} rows have no target and are left out. The first is row {gaps.index[0]}"
+            f"{len(gaps):,} rows have no {what} and are left out. The first is row {gaps.index[0]}"
         )
         if isinstance(cell := gaps.iloc[0], str) and cell:
             message += (
@@ -103,15 +104,7 @@ def as_values(
     return y
 
 
-def values_of(values: pd.Series, table: pd.DataFrame) -> tuple[np.ndarray, Task]:
-    y = as_values(values, table)[:, None]
-    if not np.ptp(y):
-        raise DataError(f"the target is always {y[0, 0]:g}, so there is nothing to learn.")
-    task = Values(Regression(1)).fitted(y, np.arange(len(y)), standardize=True)
-    return y, replace(task, floor=0.0 if y.min() >= 0 else None)
-
-
-def classes_of(values: pd.Series, fewest: int = 2) -> tuple[np.ndarray, Task]:
+def classes_of(values: pd.Series, fewest: int = 2) -> tuple[np.ndarray, Classes]:
     if values.dtype == cells.UNTYPED and cells.matches(values, r"0|-?[1-9]\d{0,17}").all():
         values = values.astype("int64[pyarrow]")
     codes, counts = categories.counted(values)

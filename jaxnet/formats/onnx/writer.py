@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxnet import storage
-from jaxnet.data import Classes, Inputs, Numbers, Sequences, Standard, Task, Values
+from jaxnet.data import Classes, Inputs, LabelColumns, Numbers, Sequences, Standard, Task, Values
 from jaxnet.errors import DefError, located
 from jaxnet.formats.onnx import layers, padding, tables
 from jaxnet.formats.onnx.graph import Graph, Value, onnx, type_code
@@ -24,11 +25,16 @@ OPSET, IR_VERSION = 17, 8
 def to_onnx(model: Any) -> "onnx.ModelProto":
     """A graph with the input "x", for any number of rows, and the model's own preprocessing.
 
-    Its first output is "probabilities", "scores" or "values". A classifier's second is "label".
+    Its first output is "probabilities", "scores" or "values". A classifier's second is "label", as
+    is that of labels that have thresholds or are a table's columns.
     Sequences may have any number of steps up to the net's length, and a second input, "lengths".
     """
     whole, g = model_of(model), Graph()
     inputs, facts = whole.inputs, dict[str, Any](classes=whole.classes)
+    if len(whole.task.targets) > 1:
+        facts |= {"targets": whole.task.targets, "outputs": whole.task.names}
+    if whole.task.priorities:
+        facts["threshold"] = whole.task.threshold
     if isinstance(inputs, Encoding):
         facts["inputs"] = tables.describe(inputs)
     else:
@@ -86,13 +92,39 @@ def _outputs(task: Task, terms: list[Value], places: tuple[Any, ...]) -> list[Va
     name = "values" if isinstance(task, Values) else "scores"
     total = g("Sum", *terms, name="probabilities" if loss.gives_probabilities else name)
     total = replace(total, shape=(*places, loss.size))
-    if not isinstance(task, Classes):
-        return [total]
-    chosen = g("ArgMax", total * (task.priorities or 1.0), axis=-1, keepdims=0)
-    names = task.decode(np.arange(loss.size))
-    names = names if names.dtype.kind in "ibf" else names.astype(str).astype(object)
-    label = g("Gather", names, chosen, name="label", dtype=names.dtype)
-    return [total, replace(label, shape=places)]
+    if isinstance(task, Classes):
+        chosen = g("ArgMax", total * (task.priorities or 1.0), axis=-1, keepdims=0)
+        return [total, replace(_label([task], chosen), shape=places)]
+    if isinstance(task, LabelColumns):
+        label = _label(task.parts, _places(task, total))
+        return [total, replace(label, shape=(*places, len(task.parts)))]
+    if task.priorities:
+        above = total.astype(float) > task.priorities
+        label = g("Cast", above, name="label", dtype=np.int64, to=type_code(np.int64))
+        return [total, replace(label, shape=total.shape)]
+    return [total]
+
+
+def _label(tasks: Sequence[Classes], places: Value) -> Value:
+    """The names at those `places` among the classes of all the `tasks`; text if they are unlike."""
+    names = [task.decode(np.arange(task.loss.size)) for task in tasks]
+    if {own.dtype.kind for own in names} not in ({"i"}, {"b"}, {"f"}):
+        names = [own.astype(str).astype(object) for own in names]
+    return places.graph("Gather", np.concatenate(names), places, name="label", dtype=names[0].dtype)
+
+
+def _places(task: LabelColumns, total: Value) -> Value:
+    """`LabelColumns.choose`, as places among the classes of all the targets."""
+    g, columns, start = total.graph, [], 0
+    for part, span in task.spans:
+        if part.positive is None:
+            index = g("ArgMax", total[..., span], axis=-1, dtype=np.int64)
+        else:
+            above = total[..., span].astype(float) > task.cutoffs[span.start]
+            index = g("Where", above, part.positive, 1 - part.positive, dtype=np.int64)
+        columns.append(index + start)
+        start += part.loss.size
+    return g.concat(columns)
 
 
 def _member(model: Model, x: Value, lengths: Value | None) -> Value:
