@@ -1,18 +1,32 @@
 """Several nets that predict as one model."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnet.data import Inputs
+from jaxnet.backend import Compiled, exact
+from jaxnet.data import Inputs, Scaling
 from jaxnet.errors import DefError
-from jaxnet.model import saving
+from jaxnet.model import running, saving
 from jaxnet.model.model import Model
-from jaxnet.net import Table
+from jaxnet.net import Net, Params, State, Table
 from jaxnet.storage import Saved
+
+FEW_ROWS = 256
+"""For so many of a table's rows, a call to each member would take longer than its arithmetic."""
+
+
+@Compiled
+def _stacked_outputs(net: Net, scale: Scaling, params: Params, state: State, x: Array) -> Array:
+    """``(rows, members, n)``, from `params` and `state` with a first axis for the members."""
+    with exact():
+        each = jax.lax.map(lambda own: net.apply(own[0], scale(x), state=own[1]), (params, state))
+    return jnp.swapaxes(each, 0, 1)
 
 
 class SeveralNets(DefError, AttributeError):
@@ -70,8 +84,25 @@ class Ensemble(Model):
         return jnp.asarray(sum(share * m.apply(x) for share, m in pairs)) / sum(self.shares)
 
     def block_outputs(self, x: np.ndarray) -> np.ndarray:
-        pairs = zip(self.shares, self.members, strict=True)
-        return np.asarray(sum(share * m.block_outputs(x) for share, m in pairs) / sum(self.shares))
+        is_brief = self.inputs.kind == "table" and len(x) <= FEW_ROWS
+        each = self._by_stack(x) if is_brief else (m.block_outputs(x) for m in self.members)
+        pairs = zip(self.shares, each, strict=True)
+        return np.asarray(sum(share * outputs for share, outputs in pairs) / sum(self.shares))
+
+    def _by_stack(self, x: np.ndarray) -> list[np.ndarray]:
+        """Each member's `block_outputs`, with one call for all that have the same net."""
+        found: dict[Model, np.ndarray] = {}
+        for members, params, state in self._stacks:
+            outputs = running.run(_stacked_outputs, members[0].net, self.inputs, params, state, x)
+            found.update(zip(members, outputs.swapaxes(0, 1), strict=True))
+        return [member.task.restore(found[member]) for member in self.members]
+
+    @functools.cached_property
+    def _stacks(self) -> list[tuple[list[Model], Params, State]]:
+        groups: dict[Net, list[Model]] = {}
+        for member in self.members:
+            groups.setdefault(member.net, []).append(member)
+        return [(members, *_stacked(members)) for members in groups.values()]
 
     def block_logits(self, x: np.ndarray) -> np.ndarray:
         return self.task.loss.logits_of(self.block_outputs(x))
@@ -95,6 +126,11 @@ class Ensemble(Model):
             shared = None if "inputs" in own else members[0].inputs
             members.append(Model.from_saved(own, saving.under(arrays, str(i)), shared))
         return cls(members, description["shares"])
+
+
+def _stacked(members: Sequence[Model]) -> Any:
+    trees = ((member.params, member.state) for member in members)
+    return jax.device_put(jax.tree.map(lambda *arrays: np.stack(arrays), *trees))
 
 
 def _interface(model: Model) -> dict[str, Any]:

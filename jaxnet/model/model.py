@@ -17,7 +17,7 @@ from jaxnet.backend import (
 )
 from jaxnet.data import Dataset, Inputs, Label, Scaling, Scores, Task, new_inputs, task_of
 from jaxnet.errors import DataError, DefError, check_seed
-from jaxnet.layers import Padded, filled, is_built_in, unpadded
+from jaxnet.layers import Padded, Shape, filled, is_built_in, unpadded
 from jaxnet.model import running, saving
 from jaxnet.net import Net, Params, State, Table, surgery
 from jaxnet.net.defs import unparse
@@ -92,6 +92,15 @@ class Model:
         """The models that it is made of. One with a single net is its own only member."""
         return (self,)
 
+    @property
+    def out_shape(self) -> Shape:
+        """One row's `outputs`. With "each", the steps or pixels come first."""
+        return self.members[0].net.out_shape
+
+    def out_lengths(self, lengths: Any) -> Any:
+        """How many steps come out for inputs of those `lengths`; None if they do not matter."""
+        return self.members[0].net.out_lengths(lengths)
+
     def summary(self) -> Table:
         """What was understood of each column of a table; or else the net's layers."""
         return self.inputs.summary() or self.net.summary()
@@ -134,7 +143,7 @@ class Model:
         return self._collect(x, lambda outputs: outputs)
 
     def _collect(self, x: Any, finish: Callable[[np.ndarray], np.ndarray]) -> Any:
-        return running.collect(self.inputs, self.members[0].net, x, self.block_outputs, finish)
+        return running.collect(self.inputs, self, x, self.block_outputs, finish)
 
     def features(self, x: Any, layer: str | None = None) -> Any:
         """The outputs of the `layer` with that name; by default, what enters the head.
@@ -170,6 +179,18 @@ class Model:
         Use rows that the model was not fitted on. For values, the loss is the RMSE.
         """
         return running.importance(self, self.examples(x, y), repeats, seed)
+
+    def explain(self, table: Any, *, output: Any = None) -> "pd.DataFrame":
+        """What each column of a table adds to each row's prediction, or takes from it.
+
+        A row adds up to its value or probability, less ``attrs["baseline"]``, which is about the
+        average one in training. `output` names the class, or one of several targets. By default it
+        is the positive of two classes. Of more, it is each row's predicted class, and the baseline
+        is then a dict by class.
+        """
+        from jaxnet.model import explaining  # It loads pandas.
+
+        return explaining.explain(self, table, output)
 
     def with_pixel_scaling(self, scale: float, offset: float = 0.0) -> Self:
         """A model that reads uint8 inputs as ``x * scale + offset``."""

@@ -63,14 +63,18 @@ def trimmed(net: Net, outputs: Any, x: Any) -> Any:
     return resized(outputs, *net.out_places(x.shape[1:])) if len(net.out_shape) == 2 else outputs
 
 
-def collect(inputs: Inputs, net: Net, x: Any, outputs: Block, finish: Block) -> Any:
+def collect(inputs: Inputs, net: "Net | Model", x: Any, outputs: Block, finish: Block) -> Any:
     """What `finish` makes of the `outputs` of `net` for a user's `x`."""
     if not isinstance(x, np.ndarray) and inputs.is_source(x):
         batches = map(inputs.examples_in, sources.batches(x))
         parts = [collect(inputs, net, batch, outputs, finish) for batch in batches]
         is_even = len({row.shape for part in parts for row in part}) == 1
         return np.concatenate(parts) if is_even else [row for part in parts for row in part]
-    x = x.x if isinstance(x, Dataset) else inputs.check(x)
+    return of_checked(net, x.x if isinstance(x, Dataset) else inputs.check(x), outputs, finish)
+
+
+def of_checked(net: "Net | Model", x: Any, outputs: Block, finish: Block = np.asarray) -> Any:
+    """`collect`, for checked examples."""
 
     def block(rows: slice) -> np.ndarray:
         return finish(_finite(outputs(x[rows]), rows))
@@ -102,7 +106,7 @@ def evaluate(model: "Model", x: Any, y: Any, weights: Any) -> Scores:
         x, y, weights = data.x, data.y, data.weights
     if not weights.any():
         raise DataError("every sample_weight is 0, so there is nothing to score.")
-    blocks = ((rows, _finite(logits_of(x[rows]), rows)) for rows in _runs(model.members[0].net, x))
+    blocks = ((rows, _finite(logits_of(x[rows]), rows)) for rows in _runs(model, x))
     return model.task.scores(blocks, y, weights)
 
 
@@ -127,7 +131,7 @@ def importance(model: "Model", data: Dataset, repeats: int, seed: int) -> "pd.Se
     return pd.Series(growth, names, name="importance").sort_values(ascending=False)
 
 
-def _runs(net: Net, x: Any) -> list[slice]:
+def _runs(net: "Net | Model", x: Any) -> list[slice]:
     return list(slices(len(x), block_rows(max(x[0].size // 4, math.prod(net.out_shape)))))
 
 

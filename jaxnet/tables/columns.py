@@ -12,7 +12,7 @@ import pandas as pd
 from jaxnet.data.labels import BOOLEANS
 from jaxnet.errors import DataError, warn
 from jaxnet.storage import Saved
-from jaxnet.tables import categories, cells, dates, kinds, numbers
+from jaxnet.tables import categories, cells, dates, kinds, numbers, stand_ins
 
 KNOTS, MEASURED_ROWS = 32, 100_000
 BOUND = 3.0
@@ -57,6 +57,10 @@ class Scale(NamedTuple):
         ranks = [np.interp(values, self.knots, self.ranks)] if self.knots else []
         return ranks, [z / np.hypot(1, z / BOUND), *[missing] * self.flags_missing]
 
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        """Roughly the values below which those `shares` of the training rows lay."""
+        return np.interp(3.5 * shares - 1.75, self.ranks or [0], self.knots or [self.median])
+
 
 @dataclass(frozen=True)
 class Column:
@@ -73,6 +77,7 @@ class Column:
         is_complete: Whether `levels` has every category seen in training.
         spelling: The fields of its `numbers.Format` or `dates.Format`.
         gaps: How it said that a value is missing, with "" for all the usual ways.
+        stand_ins: Its `raw` series in made-up rows, from which explanations start.
     """
 
     name: str
@@ -83,6 +88,7 @@ class Column:
     is_complete: bool = False
     spelling: dict[str, Any] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
+    stand_ins: list[list[float | None]] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, table: pd.DataFrame, name: str, kind: str, most_spikes: int) -> Self:
@@ -122,7 +128,8 @@ class Column:
         levels = sorted(s if kin[categories.loose(s)] > 1 else categories.loose(s) for s in common)
         rare = f", {len(counts) - len(levels):,} of them rare" * (len(counts) > len(levels))
         note, gaps = f"{len(counts):,} values{rare}", [""] * ("" in kin)
-        return replace(self, note=note, levels=levels, is_complete=not rare, gaps=gaps)
+        column = replace(self, note=note, levels=levels, is_complete=not rare, gaps=gaps)
+        return replace(column, stand_ins=[stand_ins.of(column._codes(values))])
 
     def _with_scales(self, values: pd.Series, series: list[np.ndarray], most_spikes: int) -> Self:
         is_gap = np.isnan(series[0])
@@ -146,8 +153,9 @@ class Column:
             repeats.max() > repeats.sum() / 2 and 8 <= len(spikes) <= len(distinct) <= most_spikes
         )
         levels = spikes if is_spiky and self.kind == "number" else []
-        scales = list(map(Scale.of, series))
-        return replace(self, note=", ".join(notes), scales=scales, levels=levels, gaps=sorted(gaps))
+        column = replace(self, note=", ".join(notes), levels=levels, gaps=sorted(gaps))
+        scales, made_up = list(map(Scale.of, series)), list(map(stand_ins.of, series))
+        return replace(column, scales=scales, stand_ins=made_up)
 
     def raw(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
         """A series of numbers for each of `scales`; or for categories, their codes."""
@@ -229,6 +237,14 @@ class Column:
         ranks, numbers = zip(*map(Scale.inputs, self.scales, raw), strict=True)
         codes = [pd.Index(self.levels).get_indexer(pd.Index(raw[0]))] if self.levels else []
         return [r for own in ranks for r in own], [n for own in numbers for n in own], codes
+
+    def stand_in_inputs(self) -> list[np.ndarray]:
+        """The `inputs` of its `stand_ins`. An older file has none, so its ranks or levels serve."""
+        raw = [np.array(series, float) for series in self.stand_ins]
+        if not raw:
+            shares = stand_ins.shares(self.name)
+            raw = [s.quantiles(shares) for s in self.scales] or [shares * len(self.levels) // 1]
+        return [series for group in self.inputs(raw) for series in group]
 
     @property
     def widths(self) -> tuple[int, int, int]:

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from jaxnet.errors import DefError
 from jaxnet.model import Model
 from jaxnet.net import surgery
 from jaxnet.storage import Saved
-from jaxnet.tables import cells
+from jaxnet.tables import cells, stand_ins
 from jaxnet.tables.columns import Column
 from jaxnet.tables.ngrams import Ngrams
 
@@ -29,10 +29,14 @@ LENGTH = 4.0
 
 @dataclass(frozen=True, kw_only=True)
 class Text(Column):
-    """Its inputs come from its `ngrams`, and then from the `encoder`, if there is one."""
+    """Its inputs come from its `ngrams`, and then from the `encoder`, if there is one.
+
+    Its stand-ins are too many for a description, so they are the array `made_up`.
+    """
 
     ngrams: Ngrams
     encoder: Model | None
+    made_up: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def measured(cls, values: pd.Series, count: int, encoder: Model | None) -> Column:
@@ -48,11 +52,17 @@ class Text(Column):
         notes += [f"{_width(encoder)} from the encoder"] * (encoder is not None)
         notes += [f"{texts.isna().mean():.1%} missing"] * texts.hasnans
         gaps = [""] * texts.hasnans
-        return cls(name, "text", ", ".join(notes), gaps=gaps, ngrams=ngrams, encoder=encoder)
+        column = cls(name, "text", ", ".join(notes), gaps=gaps, ngrams=ngrams, encoder=encoder)
+        mixing = stand_ins.mixing(len(texts))
+        made_up = [mixing.stand_ins(s, s) for s in column._vectors(texts.iloc[mixing.rows])]
+        return replace(column, made_up=np.array(made_up, np.float16))
 
     def raw(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
         texts = cells.text(values)
         self._notice(texts[texts.isna()], values)
+        return self._vectors(texts)
+
+    def _vectors(self, texts: pd.Series) -> list[np.ndarray]:
         codes, distinct = texts.fillna("").factorize()
         parts = [self.ngrams(pd.Series(distinct))]
         if self.encoder:
@@ -64,6 +74,10 @@ class Text(Column):
     def inputs(self, raw: list[np.ndarray]) -> tuple[list[np.ndarray], ...]:
         return [], raw, []
 
+    def stand_in_inputs(self) -> list[np.ndarray]:
+        zeros = np.zeros((self.widths[1], stand_ins.MOST))
+        return list(zeros if self.made_up is None else self.made_up)
+
     @property
     def widths(self) -> tuple[int, int, int]:
         return 0, self.ngrams.vectors.shape[1] + _width(self.encoder), 0
@@ -74,14 +88,16 @@ class Text(Column):
         own = {name: getattr(self, name) for name in ("name", "kind", "note", "gaps")}
         # Descriptions are compared to tell whether two models take the same inputs.
         own |= {"vocabulary": self.ngrams.vocabulary, "digest": zlib.crc32(vectors.tobytes())}
-        return own, {"vectors": vectors}
+        made_up = {} if self.made_up is None else {"made_up": self.made_up}
+        return own, {"vectors": vectors} | made_up
 
     @classmethod
     def restored(
         cls, saved: Mapping[str, Any], arrays: Mapping[str, Any], encoder: Model | None
     ) -> Self:
         own = {name: saved[name] for name in ("name", "kind", "note", "gaps")}
-        return cls(**own, ngrams=Ngrams(saved["vocabulary"], arrays["vectors"]), encoder=encoder)
+        ngrams = Ngrams(saved["vocabulary"], arrays["vectors"])
+        return cls(**own, ngrams=ngrams, encoder=encoder, made_up=arrays.get("made_up"))
 
 
 def encoder_of(given: Any) -> Model:

@@ -1,0 +1,190 @@
+"""Shares each prediction out among a table's columns, by expected gradients.
+
+A column gets its change times the output's gradient, averaged along the straight paths to the row
+from stand-ins for the training rows. The paths start after the `columns` layer, where codes are
+vectors and numbers no longer pass through waves. Each point on a path is given to one member
+alone, so an ensemble costs little more than one net.
+"""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jax import Array
+
+from jaxnet.backend import Compiled, exact, float_type, in_threads, on_padded, slices
+from jaxnet.data import Task
+from jaxnet.errors import DefError, check_choice
+from jaxnet.layers import Columns, Input
+from jaxnet.layers._columns import MIXTURES, VECTOR
+from jaxnet.model.running import of_checked
+from jaxnet.net import Net, Params, State
+
+if TYPE_CHECKING:
+    from jaxnet.model.model import Model
+
+POINTS, ROWS = 512, 256
+"""The gradients for each row; and the rows in a call, which is fixed so that results repeat."""
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class Points(NamedTuple):
+    """Point `i` is ``times[i]`` of the way to a row from the stand-in ``starts[i]``."""
+
+    starts: Array
+    times: Array
+
+
+def explain(model: "Model", table: Any, output: Any) -> pd.DataFrame:
+    if model.inputs.kind != "table":
+        raise DefError(
+            "explain needs a model of a table, from MagicNet or tables.fit. For others, use "
+            "importance, or take gradients of apply."
+        )
+    task, (names, owners) = model.task, model.inputs.origins()
+    index, stand_ins = _index(task, output), _stand_ins(model.inputs)
+    x = model.inputs.check(table)
+    outputs, usual = _outputs(model, x), _outputs(model, stand_ins)
+    baselines = usual.mean(axis=0, dtype=float)
+    chosen = task.choose(outputs) if index is None else np.full(len(x), index)
+
+    parts = _expected_gradients(model, x, chosen, stand_ins, owners)
+    _settle(parts, outputs[np.arange(len(x)), chosen] - baselines[chosen])
+    has_index = isinstance(table, pd.DataFrame | pd.Series)
+    frame = pd.DataFrame(parts, table.index if has_index else None, names)
+    # Not one for each row: pandas compares attrs to concatenate, and keeps them whole in a slice.
+    by_class = dict(zip(task.classes or range(len(baselines)), baselines.tolist(), strict=True))
+    frame.attrs["baseline"] = by_class if index is None else float(baselines[index])
+    return frame
+
+
+def _index(task: Task, output: Any) -> int | None:
+    """The output to explain; or None, for each row's predicted class."""
+    if output is not None:
+        if output in (task.classes or ()):
+            return (task.classes or ()).index(output)
+        check_choice("output", str(output), task.names)
+        return task.names.index(str(output))
+    if task.loss.task == "classification":
+        return task.positive
+    if len(task.names) > 1:
+        raise DefError(f"the model has several targets. Give one of {list(task.names)} as output.")
+    return 0
+
+
+def _stand_ins(encoding: Any) -> np.ndarray:
+    parts = [column.stand_in_inputs() for column in encoding.used]
+    x = np.empty((len(encoding.owners), len(parts[0][0])), np.float32)
+    for i, part in enumerate(parts):
+        x[encoding.owners == i] = part
+    return x.T
+
+
+def _outputs(model: "Model", x: np.ndarray) -> np.ndarray:
+    def evenly(some: np.ndarray) -> np.ndarray:
+        blocks = (some[rows] for rows in slices(len(some), ROWS))
+        return np.concatenate([on_padded(model.block_outputs, ROWS, block) for block in blocks])
+
+    return np.asarray(of_checked(model, x, evenly))
+
+
+def _expected_gradients(
+    model: "Model", x: np.ndarray, chosen: np.ndarray, stand_ins: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
+    """``(rows, columns)``, for each row's `chosen` output."""
+    # A stand-in's points are evenly spaced along its path, and a member's are far apart.
+    each = math.ceil(POINTS / len(stand_ins))
+    laps, starts = np.divmod(np.arange(each * len(stand_ins)), len(stand_ins))
+    times = (starts * GOLDEN + laps / each) % 1
+    points = Points(*(jnp.asarray(a, float_type()) for a in (stand_ins[starts], times)))
+    bounds = np.round(len(times) * np.cumsum([0, *model.shares]) / sum(model.shares)).astype(int)
+    parts = np.zeros((len(x), owners.max() + 1))
+    size = min(ROWS, *(member.net.block_rows for member in model.members))
+
+    def block(some: np.ndarray, which: np.ndarray) -> np.ndarray:
+        rows, total = jnp.asarray(some, float_type()), np.zeros((size, parts.shape[1]))
+        for i, member in enumerate(model.members):
+            unit, lowest = _units(member.task)
+            arrays = member.params, member.state, points, bounds[i : i + 2], lowest, rows, which
+            sums = _along(member.net, _Owners(owners.tolist()), *arrays)
+            total += np.asarray(sums) * unit[which, None]
+        return total / len(times)
+
+    def fill(rows: slice) -> None:
+        parts[rows] = on_padded(block, size, x[rows], chosen[rows])
+
+    first, *rest = slices(len(x), size)
+    fill(first)  # It compiles.
+    in_threads(fill, rest)
+    return parts
+
+
+def _units(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """What 1 in each of a net's outputs stands for; and the outputs that stand for the floor."""
+    mean, unit = task.standard or (0.0, np.ones(task.loss.size))
+    return unit, (np.array(-np.inf if task.floor is None else task.floor) - mean) / unit
+
+
+@jax.tree_util.register_static
+class _Owners(tuple[int, ...]):
+    """The column that each input comes from."""
+
+
+@Compiled
+def _along(
+    net: Net,
+    owners: _Owners,
+    params: Params,
+    state: State,
+    points: Points,
+    bounds: Array,
+    lowest: Array,
+    x: Array,
+    chosen: Array,
+) -> Array:
+    """``(rows, columns)``: change times gradient, summed over the `points` within `bounds`."""
+    name, columns, rest = _split(net)
+    own, others = params.get(name, {}), {layer: params[layer] for layer in rest.param_shapes}
+
+    def explained(spread: Array) -> Array:
+        outputs = jnp.maximum(rest.apply(others, spread, state=state), lowest)
+        return jnp.where(chosen[:, None] == np.arange(len(lowest)), outputs, 0).sum()
+
+    def add(i: Array, total: Array) -> Array:
+        start = columns.apply(own, points.starts[i][None])
+        change = end - start
+        return total + change * jax.grad(explained)(start + points.times[i] * change)
+
+    with exact():
+        end = columns.apply(own, x)
+        total = jax.lax.fori_loop(bounds[0], bounds[1], add, jnp.zeros_like(end))
+    return jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1).T
+
+
+def _split(net: Net) -> tuple[str, Columns, Net]:
+    """The `columns` layer with its name, and a net of all that follows it."""
+    first, second, *later = net.nodes
+    if not isinstance(second.layer, Columns) or any(first.name in node.inputs for node in later):
+        raise DefError("explain needs a net whose input goes to a columns layer, and to no other.")
+    entry = Input(out_depth=second.out_shape[0])
+    return second.name, second.layer, Net.of_nodes([replace(second, layer=entry, inputs=()), *later])
+
+
+def _spread(columns: Columns, owners: np.ndarray) -> np.ndarray:
+    """The `owners` of that layer's outputs, from those of its inputs."""
+    numbers, codes = np.split(owners, [len(owners) - len(columns.levels)])
+    widths = [VECTOR if count > columns.most_one_hot else count for count in columns.levels]
+    waves = numbers[: columns.embedded].repeat(MIXTURES)
+    return np.concatenate([numbers, waves, codes.repeat(np.array(widths, int))])
+
+
+def _settle(parts: np.ndarray, totals: np.ndarray) -> None:
+    """Makes the rows add up to `totals`. What sampling missed goes to the parts by their size."""
+    sizes = np.abs(parts)
+    sizes[~sizes.any(axis=1)] = 1
+    parts += sizes * ((totals - parts.sum(axis=1)) / sizes.sum(axis=1))[:, None]
