@@ -172,7 +172,11 @@ def _split(net: Net) -> tuple[str, Columns, Net]:
     if not isinstance(second.layer, Columns) or any(first.name in node.inputs for node in later):
         raise DefError("explain needs a net whose input goes to a columns layer, and to no other.")
     entry = Input(out_depth=second.out_shape[0])
-    return second.name, second.layer, Net.of_nodes([replace(second, layer=entry, inputs=()), *later])
+    return (
+        second.name,
+        second.layer,
+        Net.of_nodes([replace(second, layer=entry, inputs=()), *later]),
+    )
 
 
 def _spread(columns: Columns, owners: np.ndarray) -> np.ndarray:

@@ -99,6 +99,13 @@ def test_members_count_by_their_shares_and_in_their_own_units(encoding):
     assert_allclose(frame, expected, atol=0.1 * ensemble.predict(SHOP).std())
 
 
+def test_members_that_share_a_call_predict_as_they_do_alone(encoding):
+    heads = [[regression(2)], [fc(3, "tanh"), regression(2)], [regression(2)]]
+    members = [untrained(encoding, head, seed, floor=0.0) for seed, head in enumerate(heads)]
+    mean = np.average([member.predict(SHOP) for member in members], axis=0, weights=[1, 2, 4])
+    assert_allclose(Ensemble(members, [1, 2, 4]).predict(SHOP), mean, atol=1e-6)
+
+
 def test_of_several_targets_one_is_named_and_its_floor_holds(encoding):
     free = untrained(encoding, [regression(2)], targets=("cost", "weight"))
     floor = float(np.median(free.predict(SHOP)[:, 1]))
