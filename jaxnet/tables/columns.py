@@ -77,7 +77,7 @@ class Column:
         is_complete: Whether `levels` has every category seen in training.
         spelling: The fields of its `numbers.Format` or `dates.Format`.
         gaps: How it said that a value is missing, with "" for all the usual ways.
-        stand_ins: Its `raw` series in made-up rows, from which explanations start.
+        stand_ins: Its `raw` series in made-up rows, packed, from which explanations start.
     """
 
     name: str
@@ -88,7 +88,7 @@ class Column:
     is_complete: bool = False
     spelling: dict[str, Any] = field(default_factory=dict)
     gaps: list[str] = field(default_factory=list)
-    stand_ins: list[list[float | None]] = field(default_factory=list, repr=False)
+    stand_ins: list[str] = field(default_factory=list, repr=False)
 
     @classmethod
     def of(cls, table: pd.DataFrame, name: str, kind: str, most_spikes: int) -> Self:
@@ -129,7 +129,7 @@ class Column:
         rare = f", {len(counts) - len(levels):,} of them rare" * (len(counts) > len(levels))
         note, gaps = f"{len(counts):,} values{rare}", [""] * ("" in kin)
         column = replace(self, note=note, levels=levels, is_complete=not rare, gaps=gaps)
-        return replace(column, stand_ins=[stand_ins.of(column._codes(values))])
+        return replace(column, stand_ins=[stand_ins.packed(column._codes(values))])
 
     def _with_scales(self, values: pd.Series, series: list[np.ndarray], most_spikes: int) -> Self:
         is_gap = np.isnan(series[0])
@@ -154,7 +154,7 @@ class Column:
         )
         levels = spikes if is_spiky and self.kind == "number" else []
         column = replace(self, note=", ".join(notes), levels=levels, gaps=sorted(gaps))
-        scales, made_up = list(map(Scale.of, series)), list(map(stand_ins.of, series))
+        scales, made_up = list(map(Scale.of, series)), list(map(stand_ins.packed, series))
         return replace(column, scales=scales, stand_ins=made_up)
 
     def raw(self, values: pd.Series, table: pd.DataFrame) -> list[np.ndarray]:
@@ -240,7 +240,7 @@ class Column:
 
     def stand_in_inputs(self) -> list[np.ndarray]:
         """The `inputs` of its `stand_ins`. An older file has none, so its ranks or levels serve."""
-        raw = [np.array(series, float) for series in self.stand_ins]
+        raw = list(map(stand_ins.unpacked, self.stand_ins))
         if not raw:
             shares = stand_ins.shares(self.name)
             raw = [s.quantiles(shares) for s in self.scales] or [shares * len(self.levels) // 1]

@@ -5,6 +5,7 @@ the order of some random sums of its ranks. Every series takes the same sums, so
 and fall together in the table do so here too, though each is measured alone.
 """
 
+import base64
 import functools
 import zlib
 from typing import NamedTuple
@@ -33,14 +34,19 @@ def mixing(count: int) -> Mixing:
     """For a table of so many rows."""
     rng = np.random.default_rng(0)
     rows = rng.choice(count, min(count, MIXED_ROWS), replace=False)
-    return Mixing(rows, rng.standard_normal((min(MOST, (count + 1) // 2), len(rows))))
+    draws = rng.standard_normal((len(rows), min(MOST, (count + 1) // 2)))
+    return Mixing(rows, np.linalg.qr(draws).Q.T)  # Orthogonal sums keep correlations better.
 
 
-def of(values: np.ndarray) -> list[float | None]:
-    """The stand-ins for a whole series, as a file can hold them: with None for NaN."""
+def packed(values: np.ndarray) -> str:
+    """The stand-ins for a whole series, in base64. As digits, a wide table's would not fit in the
+    description of a file."""
     own = mixing(len(values))
-    found = own.stand_ins(values, values[own.rows])
-    return list(np.where(np.isnan(found), np.array(None), found))
+    return base64.b64encode(own.stand_ins(values, values[own.rows]).astype("<f8").data).decode()
+
+
+def unpacked(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f8")
 
 
 def shares(name: str) -> np.ndarray:

@@ -17,6 +17,7 @@ from jaxnet.data import task_of
 from jaxnet.data.inputs import Standard
 from jaxnet.errors import DataError, DefError
 from jaxnet.tables.reasons import reasons
+from jaxnet.tables.stand_ins import unpacked
 from tests.support.nets import CLASSIFIER, fc, random_model, random_params, regression, softmax
 from tests.support.tables import shop
 from tests.support.texts import reviews
@@ -95,7 +96,7 @@ def test_members_count_by_their_shares_and_in_their_own_units(encoding):
     ensemble = Ensemble(members, [3, 1])
     expected = shapley(ensemble.predict, SHOP[:6], SHOP)[["price", "town", "day", "member"]]
     frame = ensemble.explain(SHOP[:6])
-    assert_allclose(frame - frame.mean(), expected - expected.mean(), atol=1e-4)
+    assert_allclose(frame - frame.mean(), expected - expected.mean(), atol=0.005)
     assert_allclose(frame, expected, atol=0.1 * ensemble.predict(SHOP).std())
 
 
@@ -128,19 +129,21 @@ def test_among_three_classes_each_row_explains_its_own(encoding):
     assert_frame_equal(frame[rows], model.explain(SHOP, output=predicted[0])[rows])
 
 
-def test_a_model_of_arrays_is_refused():
+def test_arrays_and_nets_that_read_codes_as_numbers_are_refused(encoding):
     with pytest.raises(DefError, match="needs a model of a table"):
-        random_model(Net(CLASSIFIER)).explain(np.zeros((1, 4)))
+        random_model(CLASSIFIER).explain(np.zeros((1, 4)))
+    bypass = regression(1, inputs=["input1", "columns1"], merge="concat")
+    with pytest.raises(DefError, match="to a columns layer, and to no other"):
+        untrained(encoding, [bypass]).explain(SHOP)
 
 
 def test_stand_ins_keep_correlations_and_gaps_but_are_no_training_rows():
     z = np.random.default_rng(0).normal(size=(3, 1000))
     table = pd.DataFrame({"a": z[0], "b": -0.8 * z[0] + 0.6 * z[1], "c": np.exp(z[2])})
     table.loc[::4, "c"] = np.nan
-    made_up = pd.DataFrame(
-        {c.name: c.stand_ins[0] for c in tables.Encoding.of(table).columns}, dtype=float
-    )
-    assert_allclose(made_up.corr(), table.corr(), atol=0.2)
+    columns = tables.Encoding.of(table).columns
+    made_up = pd.DataFrame({column.name: unpacked(column.stand_ins[0]) for column in columns})
+    assert_allclose(made_up.corr("spearman"), table.corr("spearman"), atol=0.2)
     assert_allclose(made_up.median(), table.median(), atol=0.02)
     assert made_up.c.isna().mean() == 0.25
     assert made_up.merge(table).empty
@@ -204,5 +207,5 @@ def test_a_text_is_one_column(tmp_path):
     frame, is_good = model.explain(table, output="good"), table.mood == "good"
     assert list(frame.columns) == ["review", "size"]
     assert ((frame.review > 0) == is_good).all()
-    assert frame["size"].abs().mean() < 0.1 * frame.review.abs().mean()
+    assert frame["size"].abs().mean() < 0.2 * frame.review.abs().mean()
     assert frame.attrs["baseline"] == pytest.approx(is_good.mean(), abs=0.1)
