@@ -1,6 +1,7 @@
 """Layers: frozen descriptions with pure `init` and `apply`. They work alone or in a `Net`."""
 
 from jaxnet.layers._activations import Activation as Activation
+from jaxnet.layers._activations import Exp as Exp
 from jaxnet.layers._activations import FastSigmoid as FastSigmoid
 from jaxnet.layers._activations import Gelu as Gelu
 from jaxnet.layers._activations import HardSigmoid as HardSigmoid
@@ -31,6 +32,8 @@ from jaxnet.layers._base import types_of as types_of
 from jaxnet.layers._base import unknown_fields as unknown_fields
 from jaxnet.layers._base import volume as volume
 from jaxnet.layers._columns import Columns as Columns
+from jaxnet.layers._columns import step as step
+from jaxnet.layers._columns import wave as wave
 from jaxnet.layers._conv import Conv as Conv
 from jaxnet.layers._conv import Deconv as Deconv
 from jaxnet.layers._dense import Dense as Dense
@@ -71,6 +74,7 @@ from jaxnet.layers._pool import GlobalPool as GlobalPool
 from jaxnet.layers._pool import Last as Last
 from jaxnet.layers._pool import Maxout as Maxout
 from jaxnet.layers._pool import Pool as Pool
+from jaxnet.layers._prototypes import Prototypes as Prototypes
 from jaxnet.layers._recurrent import GRU as GRU
 from jaxnet.layers._recurrent import LSTM as LSTM
 from jaxnet.layers._recurrent import GruSteps as GruSteps

@@ -128,3 +128,17 @@ class HardSwish(Activation):
 
     def apply(self, params: Arrays, x: Array) -> Array:
         return jax.nn.hard_swish(x)
+
+
+@register("exp")
+@dataclass(frozen=True)
+class Exp(Activation):
+    """``exp(x)``, which stops growing where ``x`` is `highest`."""
+
+    highest: float = 80.0
+
+    def __post_init__(self) -> None:
+        check_number("highest", self.highest)
+
+    def apply(self, params: Arrays, x: Array) -> Array:
+        return jnp.exp(jnp.minimum(x, self.highest))

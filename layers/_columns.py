@@ -1,16 +1,19 @@
 """The first layer of a net for tables."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnet.errors import DefError, check_int, check_number
+from jaxnet.errors import DefError, check_flag, check_int, check_number
 from jaxnet.layers._base import Arrays, Decay, Layer, Shape, register
 
-WAVES, MIXTURES, VECTOR = 8, 4, 4
+MIXTURES, VECTOR = 4, 4
+SPAN = 3.5
+"""Steps start evenly spread over this range round 0, as a column's ranks are."""
 
 
 def wave(turns: Array) -> Array:
@@ -19,27 +22,36 @@ def wave(turns: Array) -> Array:
     return 8 * phase * (1 - 2 * jnp.abs(phase))
 
 
+def step(x: Array) -> Array:
+    return jnp.where(jnp.abs(x) < 1, x, jnp.sign(x))
+
+
 @register("columns")
 @dataclass(frozen=True)
 class Columns(Layer):
     """Spreads a row of numbers and category codes out, so that fc layers can tell values apart.
 
-    The output is each number times a learned `scale`; then four learned mixtures of eight waves
+    The output is each number times a learned `scale`; then four learned mixtures of `curves`
     for each embedded number; then each code as a one-hot or a learned vector. L1 decay acts on
     the scales, the mixtures and the vectors, and so switches off what does not help.
 
     Attributes:
-        embedded: How many of the first inputs get waves.
+        embedded: How many of the first inputs get curves.
         levels: The last inputs are codes from 0, with this many levels each. Any other code,
             such as -1, gives zeros.
-        frequency: The spread of the waves' starting frequencies, in turns per unit.
+        frequency: The spread of the waves' starting frequencies, in turns per unit. For steps,
+            how steep they start: at 2, each ends where the next begins.
         most_one_hot: A code with more levels than this gets four learned numbers for each.
+        curves: How many each embedded number gets.
+        steps: Whether the curves are ramps from -1 to 1, which suit thresholds, and not waves.
     """
 
     embedded: int = 0
     levels: tuple[int, ...] = ()
     frequency: float = 0.5
     most_one_hot: int = 2**24
+    curves: int = 8
+    steps: bool = False
 
     def __post_init__(self) -> None:
         check_int("embedded", self.embedded, 0)
@@ -49,6 +61,8 @@ class Columns(Layer):
             check_int("levels", count, high=2**24)
         check_number("frequency", self.frequency, 0)
         check_int("most_one_hot", self.most_one_hot, 0)
+        check_int("curves", self.curves, high=1024)
+        check_flag("steps", self.steps)
 
     def out_shape(self, in_shape: Shape) -> Shape:
         numbers = in_shape[-1] - len(self.levels)
@@ -62,17 +76,27 @@ class Columns(Layer):
         numbers = in_shape[-1] - len(self.levels)
         params = {"scale": jnp.ones(numbers)} if numbers else {}
         if self.embedded:
-            draws = jax.random.normal(key, ((2 + MIXTURES) * WAVES, self.embedded))
+            draws = jax.random.normal(key, ((2 + MIXTURES) * self.curves, self.embedded))
             frequency, phase, *mix = jnp.split(draws, 2 + MIXTURES)
-            params |= {
-                "frequency": self.frequency * frequency,
-                "phase": phase,
-                "mix": jnp.stack(mix) / WAVES**0.5,
-            }
+            params |= self.first_curves(frequency, phase)
+            params["mix"] = jnp.stack(mix) / self.curves**0.5
         for i, count in enumerate(self.levels, start=numbers):
             if count > self.most_one_hot:
                 params[f"vectors{i}"] = jnp.zeros((count, VECTOR))
         return params
+
+    def first_curves(self, frequency: Any, phase: Any) -> Arrays:
+        """From standard normal draws, ``(curves, embedded)``."""
+        if not self.steps:
+            return {"frequency": self.frequency * frequency, "phase": phase}
+        places = phase / 4 + np.arange(self.curves, dtype=phase.dtype)[:, None]
+        return {
+            "frequency": 0 * frequency + self.frequency * self.curves / SPAN,
+            "phase": self.frequency * ((self.curves - 1) / 2 - places),
+        }
+
+    def curve(self, params: Arrays, x: Array) -> Array:
+        return step(x) if self.steps else wave(x)
 
     def decay(self, name: str) -> Decay:
         return Decay(float(name not in ("frequency", "phase")), 0.0)
@@ -82,8 +106,8 @@ class Columns(Layer):
         parts = [x[:, :numbers] * params["scale"]] if numbers else []
         if self.embedded:  # With the batch last, every loop is long enough to vectorize.
             frequency, phase = (params[name].T[..., None] for name in ("frequency", "phase"))
-            waves = wave(frequency * x.T[: self.embedded, None] + phase)
-            parts.append((params["mix"].transpose(2, 0, 1) @ waves).reshape(-1, len(x)).T)
+            curves = self.curve(params, frequency * x.T[: self.embedded, None] + phase)
+            parts.append((params["mix"].transpose(2, 0, 1) @ curves).reshape(-1, len(x)).T)
         for i, count in enumerate(self.levels, start=numbers):
             code = jnp.round(x[:, i, None])
             if count > self.most_one_hot:

@@ -19,6 +19,8 @@ MANY_ROWS = 60_000
 LATEST = 0.3
 """The share of the rows, at the end of time, that the folds are judged on."""
 
+PERIODS = 12
+
 
 class Fold(NamedTuple):
     train: np.ndarray
@@ -30,11 +32,8 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
 
     After folds in time order comes one that holds nothing out, and gives the net to keep.
     """
-    y, groups, time = (
-        examples.data.y.ravel(),
-        examples.extras.get("groups"),
-        examples.extras.get("time"),
-    )
+    y = examples.task.by_target(examples.data.y)[0]
+    groups, time = examples.extras.get("groups"), examples.extras.get("time")
     if time is not None and (groups is not None or hasattr(folds, "split")):
         raise DefError("time orders the folds by itself. Leave out groups and the splitter.")
     codes = None if groups is None else _codes(groups)
@@ -74,6 +73,15 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     return made, ", ".join(["a tenth held out" if is_large else f"{len(made)} folds", *notes])
 
 
+def units(examples: Examples, held: np.ndarray) -> np.ndarray:
+    """A number for each of the `held` rows, shared by those that are likely to err together."""
+    if (groups := examples.extras.get("groups")) is not None:
+        return np.asarray(_codes(groups)[held])
+    if (time := examples.extras.get("time")) is not None:
+        return np.asarray(_moments(time)[held].argsort().argsort() * PERIODS // len(held))
+    return np.arange(len(held))
+
+
 def _codes(groups: pd.Series) -> np.ndarray:
     """To keep two groups together by mistake is safe, so spellings are matched loosely."""
     return cells.strings(groups).str.lower().fillna("").factorize()[0]
@@ -89,7 +97,8 @@ def _without_serials(examples: Examples) -> np.ndarray:
     return np.asarray(x[:, is_kept] if serials and is_kept.any() else x)
 
 
-def _forward(time: pd.Series, count: int) -> list[Fold]:
+def _moments(time: pd.Series) -> np.ndarray:
+    """Each row's rank in time."""
     with located("time"):
         if guess(time)[0] == "date":
             moments = dates.Format.of(time)[1]
@@ -99,7 +108,11 @@ def _forward(time: pd.Series, count: int) -> list[Fold]:
     if ranks.isna().any():
         row = int(ranks.isna().argmax())
         raise DataError(f"time has {time.iloc[row]!r} in row {row}, which is no date or number.")
-    moments, judged = ranks.to_numpy(), LATEST if count > 1 else 0.1
+    return ranks.to_numpy()
+
+
+def _forward(time: pd.Series, count: int) -> list[Fold]:
+    moments, judged = _moments(time), LATEST if count > 1 else 0.1
     starts = np.quantile(moments, 1 - judged * np.arange(count, 0, -1) / count, method="higher")
     edges = [*np.unique(starts[starts > 1]), np.inf]
     if len(edges) < 2:

@@ -6,40 +6,42 @@ import sys
 import time as clock
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import ClassifierTags, RegressorTags
 from tqdm import tqdm
 
 from jaxnet import storage
-from jaxnet.data import Scores
 from jaxnet.errors import DefError, check_choice, check_int, check_positive, check_seed, warn
 from jaxnet.magic import folds as folding
 from jaxnet.magic import selection
+from jaxnet.magic.fitted import Fitted
 from jaxnet.magic.host import Host
-from jaxnet.magic.judge import CLASS_METRICS, VALUE_METRICS
+from jaxnet.magic.intervals import Intervals
+from jaxnet.magic.judge import OfClasses, OfValues, judge_of
+from jaxnet.magic.rig import Rig
 from jaxnet.magic.screen import screened
 from jaxnet.magic.search import Search
 from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
 from jaxnet.model import Ensemble, saving
-from jaxnet.net.summary import Table
-from jaxnet.tables import Encoding
 from jaxnet.tables.examples import Examples
 from jaxnet.train.progress import is_wanted
 
 DEFAULT_SECONDS = 60
 UNDERTRAINED = 0.25
+CLOSING = 0.5
+"""The seconds that it takes to put the ensemble together."""
+
 SAVED_OPTIONS = ("task", "time_limit", "seed", "metric", "candidates", "epochs", "ensemble_size")
 SAVED_RESULTS = ("split_", "estimate_", "best_defs_")
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class MagicNet(BaseEstimator):  # type: ignore[misc]
+class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
     """Tries many nets on a table, cross-validates them, and averages the best.
 
     Args:
@@ -48,12 +50,14 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             they start once the table is encoded.
         seed: Fixes the folds and the candidates. Without a time limit, it fixes the model.
         progress: Whether to show the search. By default, in a terminal or a notebook.
-        metric: "loss", "accuracy", "balanced_accuracy", "f1" or "roc_auc" for classes; "rmse",
-            "mae" or "r2" for values. The default is the first.
+        metric: "loss", "accuracy", "balanced_accuracy", "f1", "roc_auc" or "average_precision" for
+            classes; "rmse", "mae" or "r2" for values. The default is the first, and for several
+            values "r2".
+        positive: The one of two classes that is of interest. By default a yes, or else the rarer.
         candidates: The most nets to try.
         folds: How many, or any scikit-learn splitter. By default 5, or on large tables 1.
         epochs: How long each net trains. By default it varies.
-        ensemble_size: The most candidates in the ensemble. Each brings a net from every fold.
+        ensemble_size: How many picks make the ensemble. A candidate may be picked again.
         space: Ranges to search, by the names in `jaxnet.magic.space.Space`.
         kinds: What some columns are, by name: "number", "category", "text", "ignored" and so on.
         encoder: A published net whose embeddings join each text's n-grams: a name or a folder
@@ -65,6 +69,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         model_: The `Ensemble` that predicts.
         leaderboard_: A DataFrame of the candidates, best first.
         estimate_: The "metric", the "score" to expect on new rows, and a constant's "baseline".
+            About 19 of 20 tests on so many "rows" lie within the "error" of that score.
         split_: How the rows were split.
         best_defs_: The best candidate's defs, for the inputs that ``model_.check_inputs`` gives.
     """
@@ -78,11 +83,12 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     candidates: int | None = None
     folds: Any = None
     epochs: int | None = None
-    ensemble_size: int = 16
+    ensemble_size: int = 24
     space: Mapping[str, Any] | None = None
     kinds: Mapping[Any, str] | None = None
     encoder: Any = None
     class_weight: Any = None
+    positive: Any = None
     callback: Callable[[dict[str, Any]], bool | None] | None = None
 
     kind = "magicnet"
@@ -94,7 +100,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
 
         Args:
             table: Anything that `jaxnet.tables.read` takes.
-            y: What to predict.
+            y: What to predict. For several targets, a list of names or a table of them.
             groups: Rows that share a value are held out together.
             time: Each fold is judged on later rows than it trained on.
             sample_weight: How much each row counts.
@@ -104,34 +110,39 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         check_int("ensemble_size", self.ensemble_size, high=1000)
         if self.folds is not None and not hasattr(self.folds, "get_n_splits"):
             check_int("folds", self.folds, 2, 1000)
-        task = self.task
-        if self.metric is not None:
-            check_choice("metric", self.metric, CLASS_METRICS + VALUE_METRICS)
-            by_metric = "classification" if self.metric in CLASS_METRICS else "regression"
-            task = by_metric if task == "auto" and self.metric != "loss" else task
-        task = "classification" if task == "auto" and self.class_weight is not None else task
-        options = {"task": task, "kinds": self.kinds, "class_weight": self.class_weight}
+        options = {name: getattr(self, name) for name in ("kinds", "class_weight", "positive")}
         extras = {"groups": groups, "time": time, "sample_weight": sample_weight}
-        examples = Examples.of(table, y, encoder=self.encoder, **options, **extras)
+        examples = Examples.of(
+            table, y, task=self._task(), encoder=self.encoder, **options, **extras
+        )
         if self.encoder is not None:  # Fetching and embedding could use up all of the time.
             budget = _budget(self.time_limit, self.candidates)
-        classes, rows = examples.task.classes, examples.data.count
-        what, metrics = ("classes", CLASS_METRICS) if classes else ("values", VALUE_METRICS)
-        check_choice(f"metric for {what}", self.metric or metrics[0], metrics)
+        task, data = examples.task, examples.data
+        judge = judge_of(task, self.metric, data.y, examples.sample_weight, data.weights)
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
         examples = screened(examples, folds)
         epochs = {} if self.epochs is None else {"epochs": self.epochs}
-        space = Space.of({**(self.space or {}), **epochs}, rows, examples.encoding)
+        space = Space.of({**(self.space or {}), **epochs}, examples)
         if is_wanted(self.progress):
-            job = f"{len(classes)} classes" if classes else "Regression"
-            plan = f"{job} on {rows:,} rows: {self.split_}."
+            job = f"{len(task.classes)} classes" if task.classes else judge.what.capitalize()
+            plan = f"{job} on {data.count:,} rows: {self.split_}."
             print(examples.encoding.summary(), plan, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)
-        validation = CrossValidation(
-            Host(examples, space), folds, self.metric or metrics[0], self.seed
-        )
-        self._search = Search(validation, space)
+        rigs = {kind: Rig(Host(examples, space, kind, judge.metric)) for kind in space.kind}
+        validation = CrossValidation(examples, folds, judge, rigs, self.seed)
+        self._search = Search(validation, space, self.ensemble_size)
         return self._run(*budget)
+
+    def _task(self) -> str:
+        """The `task`, or else any that the other options imply."""
+        if self.metric is not None:
+            check_choice("metric", self.metric, OfClasses.metrics + OfValues.metrics)
+        if self.task != "auto":
+            return self.task
+        if self.metric in OfValues.metrics:
+            return "regression"
+        says_classes = self.class_weight is not None or self.positive is not None
+        return "classification" if says_classes or self.metric not in (None, "loss") else "auto"
 
     def search_more(self, time_limit: float | None = None, candidates: int | None = None) -> Self:
         """Goes on from where `fit` stopped, and chooses the ensemble afresh."""
@@ -142,8 +153,7 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
     def _run(self, count: float, deadline: float) -> Self:
         search, start = self._search, clock.perf_counter()
         judge, before = search.validation.judge, len(search.trials)
-        # Choosing the ensemble takes time too.
-        deadline -= 0.25 + 2e-6 * len(judge.y) * (2 + search.validation.host.net.out_shape[0])
+        deadline -= CLOSING
         layout, hidden = "{desc} {bar} {elapsed}<{remaining}", not is_wanted(self.progress)
         try:
             with (
@@ -152,36 +162,37 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             ):
                 for trial in trials:
                     used = (clock.perf_counter() - start) / max(1e-9, deadline - start)
-                    for best in selection.shortlist(search.trials, judge, -1)[:1]:
+                    for best in selection.ranked(search.usable, judge, -1)[:1]:
                         bar.desc = (
                             f"{len(search.trials)} nets, best {judge.metric} {best.scores[-1]:.4g}"
                         )
                     bar.update(min(1, max(used, (len(search.trials) - before) / count)) - bar.n)
                     if trial and self.callback and self.callback(_row(trial)) is True:
                         break
+            return self._finish(deadline)
         except KeyboardInterrupt as interrupt:
-            if any(trial.scores for trial in search.trials):
-                vars(interrupt).update(model=self._finish())
+            if search.usable:
+                vars(interrupt).update(model=self._finish(None))
                 interrupt.add_note("The MagicNet holds the best ensemble so far, and can predict.")
             raise
-        return self._finish()
 
-    def _finish(self) -> Self:
+    def _finish(self, deadline: float | None) -> Self:
         search, validation = self._search, self._search.validation
-        if not any(trial.scores for trial in search.trials):
+        if not search.usable:
             raise DefError("every candidate diverged. Search lower learning rates.")
-        judge, recipe = validation.judge, search.recipe(self.ensemble_size)
-        shares = {trial.index: count / self.ensemble_size for trial, count in recipe.members}
+        judge, recipe = validation.judge, search.recipe()
+        outputs, chosen, self._intervals = search.polish(recipe, deadline)
+        task = dataclasses.replace(judge.task, priorities=recipe.priorities)
+        self.model_ = search.model(recipe, task.with_held_out(outputs.T, judge.y, judge.weights))
         ranked = selection.ranked(search.trials, judge, -1)
-        self.model_ = search.model(recipe)
         self.leaderboard_ = pd.DataFrame(
-            [_row(t) | {"share": shares.get(t.index, 0.0)} for t in ranked]
+            [_row(trial) | {"share": recipe.members[trial] / search.size} for trial in ranked]
         )
-        self.best_defs_ = validation.host.net_of(ranked[0].candidate).defs
-        unseen = selection.unseen(search.trials, judge, validation.subsets, self.ensemble_size)
-        score, baseline = judge.score(*unseen), judge.baseline()
-        self.estimate_: Scores = {"metric": judge.metric, "score": score, "baseline": baseline}
-        done = max(trial.epochs / trial.candidate.epochs for trial, _ in recipe.members)
+        best = ranked[0].candidate
+        self.best_defs_ = validation.rigs[best.kind].host.net_of(best).defs
+        units = folding.units(validation.examples, validation.held)
+        self.estimate_ = selection.estimate(judge, outputs, chosen, units)
+        done = max(trial.epochs / trial.candidate.epochs for trial in recipe.members)
         if done < UNDERTRAINED:
             warn(
                 f"The time limit let no net in the model finish over {done:.0%} of its training. "
@@ -189,79 +200,16 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
             )
         # Class weights ask for a model that is good by those weights.
         weighted = dataclasses.replace(judge, weights=judge.emphasis)
-        if (
-            min(j.badness(j.score(*unseen)) - j.badness(j.baseline()) for j in (judge, weighted))
-            >= 0
+        if all(
+            j.badness(j.score(outputs, chosen)) >= j.badness(j.baseline())
+            for j in (judge, weighted)
         ):
+            metric, score, baseline, *_ = self.estimate_.values()
             warn(
-                f"The model is no better than a constant guess: its {judge.metric} is {score:.4g}, "
+                f"The model is no better than a constant guess: its {metric} is {score:.4g}, "
                 f"against {baseline:.4g}."
             )
         return self
-
-    @property
-    def _model(self) -> Ensemble:
-        if "model_" not in vars(self):
-            raise NotFittedError("this MagicNet has no model yet. Call fit first.")
-        return self.model_
-
-    @property
-    def classes_(self) -> np.ndarray:
-        """The labels, in the order of `predict_proba`."""
-        if not self._model.classes:
-            raise AttributeError("a regression has no classes_.")
-        return np.array(self._model.classes)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The training table's columns, less the target's."""
-        inputs = cast(Encoding, self._model.inputs)
-        return np.array([name for name in inputs.names if name != inputs.target], object)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self.feature_names_in_)
-
-    @property
-    def threshold_(self) -> float:
-        """The probability above which the second of two classes is chosen."""
-        if len(self.classes_) != 2:
-            raise AttributeError("only two classes have a threshold_.")
-        first, second = self._model.task.priorities or (1, 1)
-        return first / (first + second)
-
-    def predict(self, table: Any) -> np.ndarray:
-        """Each row's label or value."""
-        return np.asarray(self._model.predict(table))
-
-    def predict_proba(self, table: Any) -> np.ndarray:
-        """``(rows, classes)``: each class's probability."""
-        return np.asarray(self._model.predict_proba(table))
-
-    def evaluate(self, table: Any, y: Any = None, sample_weight: Any = None) -> Scores:
-        """The usual scores. `y` defaults to the column that was the target in `fit`."""
-        return self._model.evaluate(table, y, sample_weight)
-
-    def score(self, table: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Accuracy or R², as scikit-learn expects."""
-        scores = self.evaluate(table, y, sample_weight)
-        return float(scores["accuracy" if self._model.classes else "r2"])
-
-    def importance(self, table: Any, y: Any = None) -> pd.Series:
-        """How much the loss on these rows grows when each column is shuffled."""
-        return self._model.importance(table, y, seed=self.seed)
-
-    def verdict(self) -> str:
-        """The search and its estimate, in words."""
-        (metric, score, baseline), board = self.estimate_.values(), self.leaderboard_
-        return (
-            f"{(board['share'] > 0).sum()} of {len(board)} candidates chosen, on {self.split_}.\n"
-            f"Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}."
-        )
-
-    def summary(self) -> Table:
-        """What was understood of each column, and the `verdict`."""
-        return self._model.summary().followed_by(*self.verdict().splitlines())
 
     def save(self, path: storage.FilePath) -> None:
         """Writes the model and the search's results to one file, for `jaxnet.load`."""
@@ -272,7 +220,10 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         plain = {k: np.asarray(getattr(self, k)).item() for k in SAVED_OPTIONS}
         board = self.leaderboard_.astype(object).replace({np.nan: None}).to_dict("list")
         results = {name: getattr(self, name) for name in SAVED_RESULTS}
-        search = {"options": plain, "results": results, "leaderboard": board}
+        search: dict[str, Any] = {"options": plain, "results": results, "leaderboard": board}
+        if self._intervals:
+            search["intervals"], own = self._intervals.to_saved()
+            arrays = arrays | saving.flattened(own, "intervals")
         return description | search, arrays
 
     @classmethod
@@ -281,22 +232,22 @@ class MagicNet(BaseEstimator):  # type: ignore[misc]
         magic.__dict__.update({name: description["results"][name] for name in SAVED_RESULTS})
         magic.model_ = Ensemble.from_saved(description, arrays)
         magic.leaderboard_ = pd.DataFrame(description["leaderboard"])
+        if "intervals" in description:
+            own = saving.under(arrays, "intervals")
+            magic._intervals = Intervals.from_saved(description["intervals"], own, magic.model_)
         return magic
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_search"}
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         task = self.model_.task.loss.task if "model_" in vars(self) else self.task
-        if task == "classification":
+        if task in ("classification", "multilabel"):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         elif task == "regression":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.target_tags.multi_output = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
 

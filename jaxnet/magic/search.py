@@ -1,96 +1,173 @@
-"""Runs trials, one on each core, until the time or the count is used up."""
+"""Runs trials, one on each core, and then trains the chosen ones on all rows."""
 
+import itertools
+import math
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent import futures
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from joblib import cpu_count
 
 from jaxnet.backend import with_settings
-from jaxnet.magic import selection
-from jaxnet.magic.space import Space
+from jaxnet.data import Task
+from jaxnet.magic import proposals, selection
+from jaxnet.magic.intervals import Intervals
+from jaxnet.magic.space import Candidate, Space
 from jaxnet.magic.trials import CrossValidation, Trial
-from jaxnet.model import Ensemble, Model
+from jaxnet.model import Ensemble
 
 MOST_WORKERS = 16
-FIRST_SECONDS, FIRST_SHARE = 2, 0.08
+FIRST_SECONDS, FIRST_SHARE = 2, 0.15
 """The first trial gets the larger of these, and so leaves a model early on."""
+
+SEARCHING = 0.75
+"""No trial starts after this share of the time. The rest is for nets that train on all rows."""
+
+WHOLE = 3
+"""How many of the folds' nets one that trained on all rows counts as."""
+
+GENERATION = 16
+"""Without a time limit, so many candidates share their parents, and the threads' order is moot."""
+
+KEPT = 96
+"""The most trials that keep their arrays."""
+
+Job = Callable[[], Any]
+
+
+class Findings(NamedTuple):
+    """The `outputs` and `chosen` predictions that `selection.unseen` gives, and any `intervals`."""
+
+    outputs: np.ndarray
+    chosen: np.ndarray
+    intervals: Intervals | None
 
 
 class Search:
-    """The `trials` so far. Each has a seed of its own, so the threads' order does not matter."""
+    """The `trials` so far, each with a seed of its own, and the ensemble of `size` picks."""
 
-    def __init__(self, validation: CrossValidation, space: Space) -> None:
-        self.validation, self.space = validation, space
+    def __init__(self, validation: CrossValidation, space: Space, size: int) -> None:
+        self.validation, self.space, self.size = validation, space, size
         self.trials: list[Trial] = []
+        self._parents: list[Candidate] = []
+        self._trials_seen = 0
+        is_cpu = jax.default_backend() == "cpu"
+        self.workers = min(MOST_WORKERS, cpu_count()) if is_cpu else 2
+
+    @property
+    def usable(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.scores and trial.logits.size]
+
+    def recipe(self) -> selection.Recipe:
+        return selection.choose(self.usable, self.validation, -1, self.size)
 
     def run(self, count: float, deadline: float) -> Generator[Trial | None, None, None]:
         """Yields each trial as it ends, and None now and then. Closing it stops the threads."""
-        validation, finished = self.validation, {trial.index for trial in self.trials}
-        indices = (i for i in range(2**31) if i not in finished)
-        workers = min(MOST_WORKERS, cpu_count()) if jax.default_backend() == "cpu" else 2
-        validation.stop.clear()
-        with futures.ThreadPoolExecutor(max(2, workers)) as pool:
-            try:
-                first = self.space.candidate(0, validation.seed)
-                compiling = pool.submit(with_settings(validation.compile), first)
-                validation.predict(validation.host.start(first, 0), validation.folds[0].held[:1])
-                compiling.result()
-                running: set[futures.Future[Trial]] = set()
-                closing = 0.03 * min(deadline - time.perf_counter(), 100)
-                while True:
-                    left = deadline - time.perf_counter()
-                    must = not self.trials and not running
-                    if count and len(running) < workers and (left > closing or must):
-                        running.add(pool.submit(with_settings(self._try), next(indices), left))
-                        count -= 1
-                        continue
-                    if not running:
-                        return
-                    done, running = futures.wait(running, 0.25, futures.FIRST_COMPLETED)
-                    yield from [self._add(future.result()) for future in done]
-                    yield None
-            finally:
-                validation.stop.set()
+        first = self.validation.rigs[self._candidate(0).kind]
+        examples, row = self.validation.examples, np.zeros(1, int)
+        warming: list[Job] = [first.compile, lambda: first.predict(examples, first.blank(), row)]
+        for _ in self._in_threads(iter(warming)):
+            yield None
+        for trial in self._in_threads(self._trials(count, deadline)):
+            yield trial and self._add(trial)
 
-    def _try(self, index: int, left: float) -> Trial:
-        candidate = self.space.candidate(index, self.validation.seed)
-        quick = min(left, max(FIRST_SECONDS, FIRST_SHARE * left))
-        return self.validation.run(index, candidate, left if index else quick)
+    def polish(self, recipe: selection.Recipe, deadline: float | None) -> Findings:
+        """Judges the `recipe`. With a `deadline`, it also trains the members on all rows."""
+        validation, found = self.validation, dict[str, Any]()
+        space = None if deadline is None else self.space
+        jobs: list[Job] = [
+            lambda: found.update(intervals=Intervals.of(validation, recipe, space, deadline or 0)),
+            lambda: found.update(selection.unseen(self.usable, validation, self.size)),
+        ]
+        refits = self._refits(recipe, deadline) if deadline else ()
+        list(self._in_threads(itertools.chain(jobs, refits)))
+        return Findings(**found)
+
+    def _in_threads(self, jobs: Iterator[Job | None]) -> Iterator[Any]:
+        """What each job gives, and None now and then. A job of None waits for those before it."""
+        self.validation.stop.clear()
+        running: set[futures.Future[Any]] = set()
+        with futures.ThreadPoolExecutor(self.workers) as pool:
+            try:
+                for job in itertools.chain(jobs, [None]):
+                    if job:
+                        running.add(pool.submit(with_settings(job)))
+                    while len(running) >= (self.workers if job else 1):
+                        done, running = futures.wait(running, 0.25, futures.FIRST_COMPLETED)
+                        yield from [future.result() for future in done] or [None]
+            finally:
+                self.validation.stop.set()
+
+    def _trials(self, count: float, deadline: float) -> Iterator[Job | None]:
+        validation, start = self.validation, time.perf_counter()
+        finished = {trial.index for trial in self.trials}
+        indices = (i for i in itertools.count() if i not in finished)
+        for index in itertools.islice(indices, None if count == math.inf else int(count)):
+            later = index - len(proposals.PROVEN)
+            is_due = len(self.trials) > 1.1 * self._trials_seen
+            if deadline == math.inf and (is_due := later >= 0 and not later % GENERATION):
+                yield None
+            if is_due and later >= 0 and self.usable:
+                picks = selection.picks(self.usable, validation, -1, self.size)
+                self._parents = [trial.candidate for trial in picks.elements()]
+                self._trials_seen = len(self.trials)
+            one, now = self._candidate(index), time.perf_counter()
+            if index and now > start + SEARCHING * (deadline - start):
+                return
+            compiling = max(rig.seconds for rig in validation.rigs.values())
+            if not (validation.rigs[one.kind].seconds or deadline - now > 4 * compiling):
+                continue
+            quick = now + max(FIRST_SECONDS, FIRST_SHARE * (deadline - now))
+            yield partial(validation.run, index, one, deadline if index else min(quick, deadline))
+
+    def _candidate(self, index: int) -> Candidate:
+        rng = np.random.default_rng([self.validation.seed, index])
+        one = proposals.proven(self.space, index % len(proposals.PROVEN), rng)
+        if index < len(proposals.PROVEN):
+            return one
+        parents = self._parents or [one]
+        return proposals.child(self.space, parents[rng.integers(len(parents))], rng)
 
     def _add(self, trial: Trial) -> Trial:
-        """Records `trial`, and lets go of the arrays of those that can no longer be chosen."""
+        """Records `trial`. If there are too many, lets go of the worst that is not in use."""
         self.trials.append(trial)
-        judge, subsets = self.validation.judge, range(len(self.validation.subsets))
-        lists = [
-            {t.index for t in selection.shortlist(self.trials, judge, subset)} for subset in subsets
-        ]
-        for other in self.trials:
-            if other.index not in lists[-1]:
-                other.params = []
-            if not any(other.index in indices for indices in lists):
-                other.logits = np.empty(0)
+        if len(usable := self.usable) > KEPT + self.size:
+            picks = selection.picks(usable, self.validation, -1, self.size)
+            ranked = selection.ranked(usable, self.validation.judge, -1)
+            for other in [other for other in ranked if other not in picks][KEPT // 2 :]:
+                other.params, other.whole, other.logits = [], [], np.empty(0)
         return trial
 
-    def recipe(self, size: int) -> selection.Recipe:
-        judge = self.validation.judge
-        best = selection.shortlist(self.trials, judge, -1)
-        return selection.choose(best, judge, self.validation.subsets[-1], size)
+    def _refits(self, recipe: selection.Recipe, deadline: float) -> Iterator[Job]:
+        """Up to two nets for each pick, and without a time limit one for each member."""
+        validation = self.validation
+        trained = sum(len(fold.train) for fold in validation.folds) / validation.examples.data.count
 
-    def model(self, recipe: selection.Recipe) -> Ensemble:
-        """Every fold's net of every member, as ordinary models."""
-        host, members, shares = self.validation.host, [], []
-        task = replace(host.examples.task, priorities=recipe.priorities)
-        for trial, count in recipe.members:
-            # Nets that differ only in how they started or trained share a compilation.
-            net = host.net_of(replace(trial.candidate, drop_prob=0, frequency=1))
-            last = list(net.param_shapes)[-1]
-            for fold_params in trial.params:
-                params = host.extract(net, fold_params)
-                params[last] = {name: recipe.sharpness * a for name, a in params[last].items()}
-                members.append(Model(net, params, inputs=host.examples.encoding, task=task))
-                shares.append(count)
+        def refit(trial: Trial, number: int) -> None:
+            if params := validation.refit(trial, number, deadline):
+                trial.whole.append(params)
+
+        turns = [
+            (number / picks, trial.index, trial, number)
+            for trial, picks in recipe.members.items()
+            for number in range(len(trial.whole), 2 * picks if deadline < math.inf else 1)
+        ]
+        for *_, trial, number in sorted(turns, key=lambda t: (t[0], -recipe.members[t[2]], t[1])):
+            if time.perf_counter() + trial.seconds / trained < deadline:
+                yield partial(refit, trial, number)
+
+    def model(self, recipe: selection.Recipe, task: Task) -> Ensemble:
+        """Every net of every member, as ordinary models that do the `task`."""
+        examples, members, shares = replace(self.validation.examples, task=task), [], []
+        for trial, picks in recipe.members.items():
+            host = self.validation.rigs[trial.candidate.kind].host
+            nets, sharpness = trial.params + trial.whole, recipe.sharpness * trial.sharpness
+            members += host.models(trial.candidate, examples, nets, sharpness)
+            counts = np.array([1] * len(trial.params) + [WHOLE] * len(trial.whole))
+            shares += list(picks * counts / counts.sum())
         return Ensemble(members, shares)

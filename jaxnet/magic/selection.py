@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from jaxnet.magic.judge import Judge
-from jaxnet.magic.space import PROVEN
-from jaxnet.magic.trials import Trial
+from jaxnet.data import Scores
+from jaxnet.magic.judge import Judge, Priorities
+from jaxnet.magic.trials import CrossValidation, Trial
 
-SHORTLIST = 20
+BLOCKS = 24
+"""How many parts of the rows are left out in turn, to find an estimate's standard error."""
 
 
 class Recipe(NamedTuple):
@@ -19,19 +19,20 @@ class Recipe(NamedTuple):
 
     Attributes:
         members: Each chosen trial, and how many times it counts.
-        sharpness: A factor on every logit, as an average of nets is too unsure of itself.
-        priorities: A factor on each class's probability, when one class is to be chosen.
+        sharpness: A factor on every logit, which calibrates their average.
+        priorities: The task's, which say what to predict from the probabilities.
     """
 
-    members: list[tuple[Trial, int]]
+    members: Counter[Trial]
     sharpness: float = 1.0
-    priorities: tuple[float, ...] | None = None
+    priorities: Priorities = None
 
     def outputs(self, judge: Judge, rows: np.ndarray) -> np.ndarray:
         each = (
-            n * judge.outputs(self.sharpness * t.logits.compress(rows, 1)) for t, n in self.members
+            picks * judge.outputs(self.sharpness * trial.logits.compress(rows, 1))
+            for trial, picks in self.members.items()
         )
-        return np.asarray(sum(each) / sum(n for _, n in self.members))
+        return np.asarray(sum(each) / self.members.total())
 
 
 def ranked(trials: Sequence[Trial], judge: Judge, subset: int) -> list[Trial]:
@@ -41,51 +42,59 @@ def ranked(trials: Sequence[Trial], judge: Judge, subset: int) -> list[Trial]:
     )
 
 
-def shortlist(trials: Sequence[Trial], judge: Judge, subset: int) -> list[Trial]:
-    """The best trials on one subset of the judged rows, and then the other proven ones.
+def picks(
+    trials: Sequence[Trial], validation: CrossValidation, subset: int, size: int
+) -> Counter[Trial]:
+    """Adds, `size` times, the trial that most lowers the loss of the average on a subset.
 
-    The best tend to be alike, and a net that overfits alone may still help their average.
+    The first few picks go to the leaders by the metric, unasked.
     """
-    finished = ranked([trial for trial in trials if trial.scores], judge, subset)
-    return [t for place, t in enumerate(finished) if place < SHORTLIST or t.index < len(PROVEN)]
-
-
-def choose(trials: Sequence[Trial], judge: Judge, rows: np.ndarray, size: int) -> Recipe:
-    """Adds, `size` times, the trial that most lowers the loss of the average on `rows`.
-
-    `trials` are sorted. The first quarter of the picks go to the leaders unasked, as a hedge.
-    """
-    judge = judge.on(rows)
+    rows = validation.subsets[subset]
+    judge, trials = validation.judge.on(rows), ranked(trials, validation.judge, subset)
     evidence = np.stack([judge.evidence(judge.outputs(t.logits.compress(rows, 1))) for t in trials])
-    picks: Counter[int] = Counter()
-    total = np.zeros_like(evidence[0])
+    chosen, total = Counter[Trial](), np.zeros_like(evidence[0])
     for count in range(1, size + 1):
-        is_hedge = count <= min(size, len(trials)) / 4 + 0.5
-        best = count - 1 if is_hedge else int(judge.loss((total + evidence) / count).argmin())
+        leads = count <= min(size, len(trials)) / 8 + 1
+        best = count - 1 if leads else int(judge.loss((total + evidence) / count).argmin())
         total += evidence[best]
-        picks[best] += 1
-    recipe = Recipe([(trials[i], n) for i, n in picks.most_common()])
-    if not judge.has_classes:
-        return recipe
+        chosen[trials[best]] += 1
+    return Counter(dict(chosen.most_common()))
 
-    def loss(log_sharpness: float) -> float:
-        outputs = recipe._replace(sharpness=2.0 ** float(log_sharpness)).outputs(judge, rows)
-        # The penalty stands for one doubtful row, so a few lucky ones cannot breed certainty.
-        return float(judge.loss(judge.evidence(outputs)) + log_sharpness**2 / len(judge.y))
 
-    found = minimize_scalar(loss, bounds=(-2, 2), method="bounded", options={"xatol": 0.05})
-    recipe = recipe._replace(sharpness=2.0 ** float(found.x))
+def choose(trials: Sequence[Trial], validation: CrossValidation, subset: int, size: int) -> Recipe:
+    rows, members = validation.subsets[subset], picks(trials, validation, subset, size)
+    judge = validation.judge.on(rows)
+    recipe = Recipe(members, judge.sharpness(lambda f: Recipe(members, f).outputs(judge, rows)))
     return recipe._replace(priorities=judge.priorities(recipe.outputs(judge, rows)))
 
 
 def unseen(
-    trials: Sequence[Trial], judge: Judge, subsets: list[np.ndarray], size: int
-) -> tuple[np.ndarray, np.ndarray]:
+    trials: Sequence[Trial], validation: CrossValidation, size: int
+) -> dict[str, np.ndarray]:
     """The outputs and predictions for each part of the rows, by a recipe chosen without it."""
-    best = shortlist(trials, judge, -1)[0]
-    outputs, chosen = np.empty(best.logits.shape), np.empty_like(judge.y)
-    for subset, rows in enumerate(subsets[:-1]):
-        recipe = choose(shortlist(trials, judge, subset), judge, rows, size)
+    judge = validation.judge
+    outputs = np.empty(trials[0].logits.shape)
+    chosen = judge.choose(trials[0].logits, None).copy()
+    for subset, rows in enumerate(validation.subsets[:-1]):
+        recipe = choose(trials, validation, subset, size)
         outputs[:, ~rows] = recipe.outputs(judge, ~rows)
         chosen[~rows] = judge.choose(outputs[:, ~rows], recipe.priorities)
-    return outputs, chosen
+    return {"outputs": outputs, "chosen": chosen}
+
+
+def estimate(judge: Judge, outputs: np.ndarray, chosen: np.ndarray, units: np.ndarray) -> Scores:
+    """The score, and how far 19 of 20 tests on a third as many new rows would lie from it.
+
+    That counts the luck in both sets of rows. Rows that share a number in `units` share theirs.
+    """
+    blocks = units % BLOCKS
+    rests = [blocks != block for block in np.unique(blocks)]
+    scores = [judge.on(r).score(outputs[:, r], chosen[r]) for r in rests if r.any()]
+    standard_error = np.sqrt((len(scores) - 1) * np.var(scores)) if scores else np.inf
+    return {
+        "metric": judge.metric,
+        "score": judge.score(outputs, chosen),
+        "baseline": judge.baseline(),
+        "error": float(2 * np.sqrt(1 + 3) * standard_error),
+        "rows": -(-len(units) // 3),
+    }

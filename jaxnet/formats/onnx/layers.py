@@ -32,7 +32,9 @@ FIELDS = {
     "batchnorm": "eps momentum",
     "layernorm": "eps",
     "groupnorm": "eps groups",
-    "columns": "embedded levels frequency most_one_hot",
+    "columns": "embedded levels frequency most_one_hot curves steps",
+    "prototypes": "num_neurons drop_prob",
+    "exp": "highest",
     "embedding": "num_neurons vocabulary",
     "attention": "heads causal",
     **dict.fromkeys(["pool", "avgpool"], WINDOW),
@@ -99,6 +101,13 @@ def _other(layer: Any, in_shape: layers.Shape, p: Weights, x: Value, ends: Value
             return g("HardSigmoid", x, alpha=1 / 6)
         case "silu":
             return x * g("Sigmoid", x)
+        case "exp":
+            return g("Exp", x.clip(None, float(layer.highest)))
+        case "prototypes":
+            squares = x @ (-2 * p["centres"]) + (p["centres"] ** 2).sum(axis=0)
+            squares = (squares + (x * x).mean(1) * float(depth)).clip(0.0)
+            near = g("Softmax", g("Sqrt", squares + layer.blur) * -layer.sharpness)
+            return g("Mul", near, layer.total)
         case "gelu":
             return x * 0.5 * (g("Erf", x / 2**0.5) + 1.0)
         case "maxout":
@@ -145,9 +154,12 @@ def _columns(layer: layers.Columns, numbers: int, p: Weights, x: Value) -> Value
     if count := layer.embedded:
         first = x[..., 0:count].reshape(count, 1, 1)
         turns = first * p["frequency"].T[:, None] + p["phase"].T[:, None]
-        phase = turns - g("Round", turns)
-        waves = phase * (g("Abs", phase) * -16.0 + 8.0)
-        parts.append((waves @ p["mix"].T).reshape(count * len(p["mix"])))
+        if layer.steps:
+            curves = turns.clip(-1.0, 1.0)
+        else:
+            phase = turns - g("Round", turns)
+            curves = phase * (g("Abs", phase) * -16.0 + 8.0)
+        parts.append((curves @ p["mix"].T).reshape(count * len(p["mix"])))
     for i, levels in enumerate(layer.levels, start=numbers):
         code = g("Round", x[..., i : i + 1])
         if (vectors := p.get(f"vectors{i}")) is None:

@@ -1,0 +1,143 @@
+"""What a MagicNet does once it has a model."""
+
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+
+from jaxnet.data import Scores, Task
+from jaxnet.errors import DefError
+from jaxnet.magic.intervals import Intervals
+from jaxnet.model import Ensemble, Model
+from jaxnet.net.summary import Table
+from jaxnet.tables import Encoding
+
+
+class Fitted:
+    """The methods of `MagicNet` that use its results."""
+
+    seed: int
+    model_: Ensemble
+    leaderboard_: pd.DataFrame
+    estimate_: Scores
+    split_: str
+    _intervals: Intervals | None = None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    @property
+    def _model(self) -> Ensemble:
+        if "model_" not in vars(self):
+            raise NotFittedError("this MagicNet has no model yet. Call fit first.")
+        return self.model_
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of `predict_proba`."""
+        if not self._model.classes:
+            raise AttributeError("a regression has no classes_.")
+        return np.array(self._model.classes)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training table's columns, less the target's."""
+        inputs = cast(Encoding, self._model.inputs)
+        return np.array([name for name in inputs.names if name not in inputs.targets], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
+
+    @property
+    def threshold_(self) -> Any:
+        """The probability above which the second of two classes is chosen. It can be set.
+
+        Several labels have one each, as a tuple.
+        """
+        if (threshold := self._model.task.threshold) is None:
+            raise AttributeError("only two classes, or labels, have a threshold_.")
+        return threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: Any) -> None:
+        self._decide_by(self._model.task.with_threshold(threshold))
+
+    def choose_threshold(
+        self, *, recall: Any = None, precision: Any = None, cost: Any = None
+    ) -> Self:
+        """Sets `threshold_` from the out-of-fold predictions, for one of these aims.
+
+        Args:
+            recall: The share of the positive class to find.
+            precision: The share of the rows that are called positive that should be.
+            cost: A pair: what a false alarm costs, and what a miss does.
+        """
+        self._decide_by(
+            self._model.task.with_threshold(recall=recall, precision=precision, cost=cost)
+        )
+        return self
+
+    def _decide_by(self, task: Task) -> None:
+        members = [Model(m.net, m.params, inputs=m.inputs, task=task) for m in self._model.members]
+        self.model_ = Ensemble(members, self._model.shares)
+
+    def predict(self, table: Any) -> np.ndarray:
+        """Each row's label or value."""
+        return np.asarray(self._model.predict(table))
+
+    def predict_proba(self, table: Any) -> np.ndarray:
+        """``(rows, classes)``: each class's probability."""
+        return np.asarray(self._model.predict_proba(table))
+
+    def predict_interval(self, table: Any, coverage: float = 0.9) -> np.ndarray:
+        """``(rows, 2)``: the ends of ranges that hold the true value in that share of rows.
+
+        For several targets it is ``(rows, targets, 2)``.
+        """
+        if self._model.task.loss.task != "regression":
+            raise DefError("intervals are for values. For classes, use predict_proba.")
+        if not self._intervals:
+            raise DefError("this model was saved by a version without intervals. Train it again.")
+        ends = self._intervals.around(self._model, table, coverage)
+        return ends[:, 0] if ends.shape[1] == 1 else ends
+
+    def explain(self, table: Any, *, output: Any = None) -> pd.DataFrame:
+        """What each column adds to each row's prediction. See `Model.explain`."""
+        return self._model.explain(table, output=output)
+
+    def evaluate(self, table: Any, y: Any = None, sample_weight: Any = None) -> Scores:
+        """The usual scores. `y` defaults to the column that was the target in `fit`."""
+        return self._model.evaluate(table, y, sample_weight)
+
+    def score(self, table: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Accuracy or R², as scikit-learn expects."""
+        scores = self.evaluate(table, y, sample_weight)
+        return float(scores["r2" if "r2" in scores else "accuracy"])
+
+    def importance(self, table: Any, y: Any = None) -> pd.Series:
+        """How much the loss on these rows grows when each column is shuffled."""
+        return self._model.importance(table, y, seed=self.seed)
+
+    def verdict(self) -> str:
+        """The search and its estimate, in words."""
+        estimate, shares, task = self.estimate_, self.leaderboard_["share"], self._model.task
+        lines = [
+            f"{(shares > 0).sum()} of {len(shares)} candidates chosen, on {self.split_}.",
+            "Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}.",
+        ]
+        lines[1] = lines[1].format(**estimate)
+        if "error" in estimate:  # Files of format 1 have none.
+            lines.append("A test on {rows:,} rows may differ by {error:.2g}.".format(**estimate))
+        if task.held_out and task.positive is not None:
+            found, name = task.expected(), task.names[task.positive]
+            lines.append(
+                f"It should find {found['recall']:.0%} of {name!r}, and be right "
+                f"{found['precision']:.0%} of the times that it says so."
+            )
+        return "\n".join(lines)
+
+    def summary(self) -> Table:
+        """What was understood of each column, and the `verdict`."""
+        return self._model.summary().followed_by(*self.verdict().splitlines())
