@@ -1,6 +1,7 @@
 """Which rows each fold trains on, and which it is judged on."""
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ from jaxnet.tables import cells, dates, numbers
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.kinds import guess
 
-MANY_ROWS = 60_000
-"""From here on, one tenth held out says enough, and the time goes to training."""
+MANY_ROWS, JUDGED = 10_000, 4000
+"""With more rows, enough tenths are held out to judge so many, and the time goes to training."""
 
 LATEST = 0.3
 """The share of the rows, at the end of time, that the folds are judged on."""
@@ -43,9 +44,9 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         except ValueError as error:
             raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
         return made, f"{len(made)} folds from {type(folds).__name__}"
-    is_large = folds is None and len(y) > MANY_ROWS
+    is_large, tenths = folds is None and len(y) > MANY_ROWS, math.ceil(10 * JUDGED / len(y))
     if time is not None:
-        made = _forward(time, 1 if is_large else folds or 5)
+        made = _forward(time, 1 if is_large and tenths == 1 else folds or 5)
         how = f"{len(made)} folds in time order, each judged on later rows than it saw"
         return [*made, Fold(np.arange(len(y)), np.arange(0))], how
 
@@ -67,10 +68,13 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         spread = np.bincount(np.unique(y.astype(int) * count + fold_of) // count)
         fold_of[spread[y] == 1] = -1
     made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
-    made = [fold for fold in made if len(fold.held)][: 1 if is_large else None]
+    made = [fold for fold in made if len(fold.held)][: tenths if is_large else None]
     if sum(len(fold.held) for fold in made) < 2:
         raise DataError("no class has enough different rows to hold any out.")
-    return made, ", ".join(["a tenth held out" if is_large else f"{len(made)} folds", *notes])
+    how = (
+        f"{len(made)} of {count} folds" if len(made) < count and is_large else f"{len(made)} folds"
+    )
+    return made, ", ".join([how, *notes])
 
 
 def units(examples: Examples, held: np.ndarray) -> np.ndarray:

@@ -10,21 +10,31 @@ from jaxnet.magic.space import CHOICES, COUNTS, Candidate, Space, completed
 FIELDS = "kind", "activation", "curves", "frequency", "drop_prob", "weight_decay", "learning_rate"
 SHARES = "l1_decay", "epochs"
 PROVEN = [
-    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.175, 0.15),
-    ("layers", "silu", "waves", 0.5, 0.1, 0.3, 0.02, 0.002, 0.3),
+    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.04, 0.15),
+    ("layers", "silu", "waves", 0.7, 0.1, 0.3, 0.02, 0.001, 0.3),
+    ("layers", "silu", "steps", 0.5, 0.1, 0.1, 0.02, 0.09, 0.12),
+    ("layers", "relu", "steps", 2.0, 0.05, 0.3, 0.02, 0.004, 0.35),
+    ("layers", "relu", "waves", 4.0, 0.1, 0.3, 0.02, 0.01, 0.3),
+    ("layers", "silu", "waves", 0.05, 0.1, 0.3, 0.02, 0.004, 0.25),
+    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.25, 0.15),
+    ("prototypes", "", "waves", 1.0, 0.3, 0.0, 0.03, 0.012, 0.25),
+    ("layers", "silu", "steps", 2.0, 0.1, 0.1, 0.02, 0.012, 0.04),
     ("prototypes", "", "steps", 2.0, 0.3, 0.0, 0.03, 0.05, 0.2),
-    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.5, 0.15),
+    ("layers", "relu", "steps", 4.0, 0.05, 0.1, 0.02, 0.1, 0.15),
+    ("layers", "silu", "waves", 0.5, 0.1, 0.3, 0.02, 0.04, 0.2),
 ]
 """The first candidates, each of which does well on tables where those before it do not.
 
 A row holds the `FIELDS`, and then the `SHARES` of their highest. All have the largest size.
 """
 
-SPREAD = ("layers", "silu", "steps", 0.5, 0.1, 0.1, 0.02, 0.1, 0.06)
+SPREAD = ("layers", "silu", "steps", 0.5, 0.1, 0.1, 0.02, 0.05, 0.06)
 """Likewise, the net that learns where errors are large. They are noisy, so it is a simple one."""
 
 TEXT_SHARES = (1.0, 0.0, 0.125, 0.0, 1.0)
 """The share of each text's inputs that candidates take, in turn. Others may do better alone."""
+
+LINKS = ("identity", "identity", "log", "log")
 
 RATE_FACTORS = {"adam": 1.0, "nesterov": 10.0, "windowgrad": 0.5}
 """The default learning rates are adam's. These make the other methods move about as fast."""
@@ -38,7 +48,7 @@ REDRAWN = 0.1
 
 def proven(space: Space, index: int, rng: np.random.Generator) -> Candidate:
     """Settings that the `space` rules out are drawn from it."""
-    own = {"text": TEXT_SHARES[index % len(TEXT_SHARES)], "link": CHOICES["link"][index % 2]}
+    own = {"text": TEXT_SHARES[index % len(TEXT_SHARES)], "link": LINKS[index % len(LINKS)]}
     return _within(space, _settings(space, PROVEN[index]) | own, rng)
 
 

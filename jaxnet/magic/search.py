@@ -25,8 +25,8 @@ MOST_WORKERS = 16
 FIRST_SECONDS, FIRST_SHARE = 2, 0.15
 """The first trial gets the larger of these, and so leaves a model early on."""
 
-SEARCHING = 0.75
-"""No trial starts after this share of the time. The rest is for nets that train on all rows."""
+REFITS, REFITTING = 2, 0.55
+"""The nets for each pick that train on all rows, and the most of the time that is kept for them."""
 
 WHOLE = 3
 """How many of the folds' nets one that trained on all rows counts as."""
@@ -117,13 +117,20 @@ class Search:
                 self._parents = [trial.candidate for trial in picks.elements()]
                 self._trials_seen = len(self.trials)
             one, now = self._candidate(index), time.perf_counter()
-            if index and now > start + SEARCHING * (deadline - start):
+            if index and deadline - now < min(
+                self._refit_seconds(), REFITTING * (deadline - start)
+            ):
                 return
             compiling = max(rig.seconds for rig in validation.rigs.values())
             if not (validation.rigs[one.kind].seconds or deadline - now > 4 * compiling):
                 continue
             quick = now + max(FIRST_SECONDS, FIRST_SHARE * (deadline - now))
             yield partial(validation.run, index, one, deadline if index else min(quick, deadline))
+
+    def _refit_seconds(self) -> float:
+        """About how long all the refits would take, and one more trial."""
+        usual = np.mean([trial.seconds for trial in self.trials] or 0)
+        return float(usual * (1 + REFITS * self.size / self.validation.passes / self.workers))
 
     def _candidate(self, index: int) -> Candidate:
         rng = np.random.default_rng([self.validation.seed, index])
@@ -144,9 +151,8 @@ class Search:
         return trial
 
     def _refits(self, recipe: selection.Recipe, deadline: float) -> Iterator[Job]:
-        """Up to two nets for each pick, and without a time limit one for each member."""
+        """As many as there is time for; or without a time limit, one for each member."""
         validation = self.validation
-        trained = sum(len(fold.train) for fold in validation.folds) / validation.examples.data.count
 
         def refit(trial: Trial, number: int) -> None:
             if params := validation.refit(trial, number, deadline):
@@ -155,10 +161,10 @@ class Search:
         turns = [
             (number / picks, trial.index, trial, number)
             for trial, picks in recipe.members.items()
-            for number in range(len(trial.whole), 2 * picks if deadline < math.inf else 1)
+            for number in range(len(trial.whole), REFITS * picks if deadline < math.inf else 1)
         ]
         for *_, trial, number in sorted(turns, key=lambda t: (t[0], -recipe.members[t[2]], t[1])):
-            if time.perf_counter() + trial.seconds / trained < deadline:
+            if time.perf_counter() + trial.seconds / validation.passes < deadline:
                 yield partial(refit, trial, number)
 
     def model(self, recipe: selection.Recipe, task: Task) -> Ensemble:

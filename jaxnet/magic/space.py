@@ -22,11 +22,8 @@ COUNTS = {"depth": 16, "neurons": 4096, "batch_size": 2**20, "epochs": 2**20}
 """The settings that are whole numbers, and the most that each may be."""
 
 PROTOTYPES = 256
-STEPS = 1500
-"""The most steps that a net takes by default, unless that is under 32 epochs."""
-
 ROWS_FOR_WIDE_NETS = 8000
-"""With fewer rows, narrow nets do as well, and twice as many can be tried."""
+"""With fewer rows, narrow nets do as well, and in fewer steps."""
 
 
 @dataclass(frozen=True)
@@ -79,13 +76,14 @@ class Space:
         """The defaults for a table, changed by what is `given`."""
         rows, encoding, y = examples.data.count, examples.encoding, examples.data.y
         batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
-        epochs = int(np.clip(2 * STEPS * batch_size / (0.8 * rows), 32, 320))
-        decay = 1.2 * min(1, 12 * batch_size / rows)  # More rows need less of it.
+        neurons, steps = (64, 3750) if rows < ROWS_FOR_WIDE_NETS else (128, 7500)
+        epochs = int(np.clip(steps * batch_size / rows, 48, 320))
+        decay = 2.4 * min(1, 12 * batch_size / rows)  # More rows need less of it.
         ranges: dict[str, Any] = {
             "batch_size": (batch_size, batch_size),
             "epochs": (epochs // 50 or 1, epochs),
-            "neurons": (64, 64) if rows < ROWS_FOR_WIDE_NETS else (128, 128),
-            "l1_decay": (decay / 1000, decay),
+            "neurons": (neurons, neurons),
+            "l1_decay": (decay / 2000, decay),
         }
         if encoding.is_mixed:
             ranges["text"] = (0.0, 1.0)

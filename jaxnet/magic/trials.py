@@ -54,6 +54,7 @@ class CrossValidation:
     """The rows and folds on which candidates are tried. Threads may share it.
 
     Attributes:
+        passes: How many times the folds train on a row, on average.
         held: The judged rows, fold by fold.
         parts: A number for each of them. An estimate judges a part by choices made without it.
         subsets: The judged rows without each part in turn, and last all of them.
@@ -68,6 +69,7 @@ class CrossValidation:
         most = max(1, min(JUDGED_ROWS, JUDGED_VALUES // examples.task.loss.size) // len(folds))
         self.folds = [Fold(train, np.sort(rng.permutation(held)[:most])) for train, held in folds]
         self.idle = [idle_texts(examples, fold.train) for fold in self.folds]
+        self.passes = sum(len(fold.train) for fold in folds) / data.count
         sizes = [len(fold.held) for fold in self.folds if len(fold.held)]
         self.held = np.concatenate([fold.held for fold in self.folds])
         self.judge, fold_of = judge.on(self.held), np.repeat(range(len(sizes)), sizes)
