@@ -32,8 +32,6 @@ from jaxnet.train.pure import (
 
 CHUNK_SECONDS = 0.7
 SMALL_PARAMS = 200_000
-MOST_FIGURES = 3
-"""How many a loss layer may follow."""
 
 Totals = dict[str, float]
 """Sums over rows: their "weight", and each figure times it."""
@@ -68,21 +66,24 @@ def _run_chunk(
     count: int,
 ) -> Outcome:
     """Takes the first `count` steps. As that is traced, one compilation serves any length."""
-    names = ["loss"]
 
-    def one(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-        (current, record), (x, y, weights) = carry, take(batches, i)
+    @jax.jit  # So that it is traced once, for its figures' names and for the loop.
+    def one(current: TrainState, x: Any, y: Targets, weights: Array) -> tuple[TrainState, Arrays]:
         x, y = seen(net, settings, current, scale(x), y)
         current, info = step(net, replace(settings, augment=None), current, x, y, weights)
         figures = metrics.figures(net, info.logits, y)
-        names[1:] = figures  # Tracing finds them.
-        sums = [info.loss, *((shares(weights, y) * row).sum() for row in figures.values())]
-        return current, record.at[i, : len(sums)].set(jnp.stack(sums))
+        sums = {name: (shares(weights, y) * row).sum() for name, row in figures.items()}
+        return current, sums | {"loss": info.loss}
 
-    record = jnp.zeros((len(batches.weights), 1 + MOST_FIGURES + len(metrics)))
-    current, record = jax.lax.fori_loop(0, count, one, (current, record))
+    def recorded(i: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        current, sums = one(carry[0], *take(batches, i))
+        return current, carry[1].at[i].set(jnp.stack([*sums.values()]))
+
+    names = one.eval_shape(current, *take(batches, 0))[1]
+    record = jnp.zeros((len(batches.weights), len(names)))
+    current, record = jax.lax.fori_loop(0, count, recorded, (current, record))
     finite = all_finite(current.params, current.state, record)
-    return on_every_device(Outcome(current, dict(zip(names, record.T, strict=False)), finite))
+    return on_every_device(Outcome(current, dict(zip(names, record.T, strict=True)), finite))
 
 
 def _score_rows(

@@ -57,6 +57,19 @@ def test_metrics_see_real_rows_in_their_own_units():
     assert_close([*history["mae"], *history["val_mae"]], [expected] * 2, 1e-5)
 
 
+def test_a_step_is_traced_once_and_its_figures_follow_the_augmented_targets():
+    traced = []
+
+    def paired(key, x, y):
+        traced.append(x.shape)
+        return x, jax.numpy.stack([y, y[::-1]], axis=1)
+
+    _, history = fit(
+        CLASSIFIER, X, Y, augment=paired, loss=lambda z, y: z[:, 0] * y[:, 1], epochs=1
+    )
+    assert (traced, list(history)) == ([(32, 4)], ["loss"])
+
+
 def rate(step):
     return 0.1 / (1 + step)
 
