@@ -10,8 +10,8 @@ import jax
 from jax import Array
 
 from jaxnet.backend import cpu
+from jaxnet.backend.chains import folded
 from jaxnet.layers import Arrays, Context, Layer, Loss, Padded, applied, filled, unpadded
-from jaxnet.net.folding import folded
 from jaxnet.net.graph import Node, lengths_of
 
 __all__ = ["Training", "plain_logits", "run"]

@@ -31,7 +31,7 @@ INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "gt": operator.gt,
     "neg": lambda x: x * -1,
     "sqrt": Value.sqrt,
-    "rsqrt": lambda x: x.like(1) / x.sqrt(),
+    "rsqrt": Value.rsqrt,
     "sign": lambda x: (x > 0).select(x.like(1), (x < 0).select(x.like(-1), x)),
     "select_n": lambda which, if_false, if_true: which.select(if_true, if_false),
 }
@@ -75,7 +75,7 @@ class Terms(Form):
     def emit(self, k: Kernel) -> None:
         scalars, *arrays = (view.reshape(-1) for view in k.inputs)
 
-        def value(term: Term, span: Any, known: dict[Term, Value]) -> Value:
+        def value(term: Term, span: Span, known: dict[Term, Value]) -> Value:
             if term in known:
                 return known[term]
             if term.primitive == "array":
@@ -89,12 +89,11 @@ class Terms(Form):
 
         for shape in dict.fromkeys(term.shape for term in self.terms):
             own = [(t, to) for t, to in zip(self.terms, k.outputs, strict=True) if t.shape == shape]
-            for block in k.parallel_blocks(math.prod(shape), BLOCK, waits=False):
-                for (span,) in k.vectors(block.size):
-                    span, known = Span(block.start + span.start, span.size), dict[Term, Value]()
-                    values = [value(term, span, known) for term, _ in own]  # Before any is lost.
-                    for result, (_, to) in zip(values, own, strict=True):
-                        to.reshape(-1)[span].store(result)
+            for span in k.parallel_vectors(math.prod(shape), BLOCK, waits=False):
+                known = dict[Term, Value]()
+                values = [value(term, span, known) for term, _ in own]  # Before any is lost.
+                for result, (_, to) in zip(values, own, strict=True):
+                    to.reshape(-1)[span].store(result)
 
 
 class Tracer:

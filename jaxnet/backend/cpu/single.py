@@ -42,9 +42,8 @@ class Plan:
     def __call__(self, arrays: list[Any]) -> np.ndarray | None:
         """None if the `arrays` are not of the types that it was made for."""
         with self._lock:
-            for i in itertools.compress(
-                itertools.count(), map(operator.is_not, arrays, self._held)
-            ):
+            is_new = map(operator.is_not, arrays, self._held)
+            for i in itertools.compress(itertools.count(), is_new):
                 array, own, self._held[i] = arrays[i], self._inputs[i], None
                 if array.shape != own.shape or array.dtype != own.dtype:
                     return None
@@ -55,11 +54,8 @@ class Plan:
             return self._output.copy()
 
     def _add(self, equation: Any, given: list[Any]) -> list[np.ndarray]:
-        name, params, given = (
-            equation.primitive.name,
-            equation.params,
-            [np.asarray(array, order="C") for array in given],
-        )
+        name, params = equation.primitive.name, equation.params
+        given = [np.asarray(array, order="C") for array in given]
         first = given[0] if given else np.empty(0)
         results = [np.zeros(atom.aval.shape, atom.aval.dtype) for atom in equation.outvars]
         if any(result.dtype.kind != "f" for result in results):

@@ -1,14 +1,14 @@
 """The one pass that swaps layers for blocks that run as kernels."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnet.backend.chains import N, chained
 from jaxnet.backend.cpu.operations import Convolution, Grouping, Normalization, Pooling, Product
 from jaxnet.backend.cpu.primitive import Operation
 from jaxnet.backend.cpu.sequence_operations import Attending, Gating, Recurring, Standardizing
@@ -41,10 +41,6 @@ from jaxnet.layers import (
     is_built_in,
     unknown_fields,
 )
-
-N = TypeVar("N", bound=Any)
-"""A node of a net: a dataclass with a `name`, a `layer` and the names of its `inputs`."""
-
 
 POINTWISE = 1, 1, 1, 1, (0, 0, 0, 0), None
 """The window, stride, groups, pad and pool of a convolution that is a dense layer at each pixel."""
@@ -203,12 +199,10 @@ def tuned(nodes: Sequence[N], is_padded: bool = False) -> list[N]:
     A layer whose work moves into an earlier one leaves `Linear` in its place. That needs a chain
     from which nothing branches, and a pool must be shown where padded sequences end.
     """
-    uses = Counter(source for node in nodes for source in node.inputs)
     layers: list[Layer] = []
-    start = 0
+    start, follows = 0, set(chained(nodes))
     for i, node in enumerate(nodes):
-        follows = i and node.inputs == (nodes[i - 1].name,) and uses[node.inputs[0]] == 1
-        block = layers[start] if follows and not (is_padded and node.layer.blank) else None
+        block = layers[start] if i in follows and not (is_padded and node.layer.blank) else None
         if isinstance(block, Fused) and (longer := block.absorb(node.layer)):
             layers[start] = longer
             layers.append(Linear())

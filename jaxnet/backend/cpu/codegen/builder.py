@@ -43,6 +43,9 @@ class Value:
         self.code.cost += 10 * self.code.turns
         return self.code.call(f"llvm.sqrt.v{self.width}f32", self.ir.type, self)
 
+    def rsqrt(self) -> "Value":
+        return self.like(1) / self.sqrt()
+
     def narrowed(self) -> "Value":
         """An index in 32 bits, as integers in arrays and vectors are."""
         return Value(self.code, self.code.ir.trunc(self.ir, INT)) if self.kind == INDEX else self
@@ -176,10 +179,8 @@ class Builder:
 
     def call(self, name: str, returns: Any, *arguments: Value) -> Value:
         """Calls a function of this module, of the C library or of LLVM."""
-        module, kind = (
-            self.function.module,
-            ir.FunctionType(returns, [a.ir.type for a in arguments]),
-        )
+        module = self.function.module
+        kind = ir.FunctionType(returns, [argument.ir.type for argument in arguments])
         function = module.globals.get(name) or ir.Function(module, kind, name)
         return Value(self, self.ir.call(function, [argument.ir for argument in arguments]))
 

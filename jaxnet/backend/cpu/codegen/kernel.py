@@ -90,6 +90,12 @@ class Kernel(Builder):
         for (i,) in self.parallel(math.ceil(size / block), waits=waits):
             yield from self.block(i, size, block)
 
+    def parallel_vectors(self, size: int, block: int, waits: bool = True) -> Iterator[Span]:
+        """`parallel_blocks`, a vector at a time."""
+        for own in self.parallel_blocks(size, block, waits):
+            for span in self.blocks(own.size, self.lanes):
+                yield Span(own.start + span.start, span.size)
+
     def vectors(self, *shape: int) -> Iterator[tuple[Any, ...]]:
         """`each`, with the last axis a vector at a time."""
         for place in self.each(*shape[:-1]):

@@ -32,7 +32,7 @@ def normalize(k: Kernel, arrays: dict[str, View], eps: float, ending: Ending) ->
     average(square, arrays["var"], arrays["old_var"])
     for _, spans, places in _parts(k, x):
         means = [arrays["mean"][span].load() for span in spans]
-        factors = [_inverse_deviation(arrays, eps, s) * arrays["scale"][s].load() for s in spans]
+        factors = [_factor(arrays, eps, span) for span in spans]
         for place in places:
             for span, mean, factor in zip(spans, means, factors, strict=True):
                 z = (x[*place, span].load() - mean) * factor
@@ -45,18 +45,15 @@ def gradients(
     x, factors = arrays["x"], k.shared(*arrays["b"].shape)
     for _ in k.parallel(1):
         for (span,) in k.vectors(len(factors)):
-            factors[span].store(
-                _inverse_deviation(arrays, eps, span) * arrays["scale"][span].load()
-            )
+            factors[span].store(_factor(arrays, eps, span))
 
     def passed_and_centred(place: Place) -> tuple[Value, Value]:
         """Working the relu's input out again is quicker than fetching its output."""
         span, passed = place[2], dy[place].load()
         centred = x[place].load() - arrays["mean"][span].load()
         if ending.relu:
-            passed = (centred * factors[span].load() + arrays["b"][span].load() > 0).select(
-                passed, 0
-            )
+            z = centred * factors[span].load() + arrays["b"][span].load()
+            passed = (z > 0).select(passed, 0)
         return passed, centred
 
     def terms(place: Place) -> list[Value]:
@@ -83,8 +80,11 @@ def gradients(
 
 
 def _inverse_deviation(arrays: dict[str, View], eps: float, span: Span) -> Value:
-    variance = arrays["var"][span].load() + eps
-    return variance.like(1) / variance.sqrt()
+    return (arrays["var"][span].load() + eps).rsqrt()
+
+
+def _factor(arrays: dict[str, View], eps: float, span: Span) -> Value:
+    return _inverse_deviation(arrays, eps, span) * arrays["scale"][span].load()
 
 
 def _count(x: View) -> int:

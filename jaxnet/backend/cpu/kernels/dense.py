@@ -15,10 +15,8 @@ MOST_ROWS, MOST_DEPTH = 264, 320
 
 def product(k: Kernel, a: View, b: View, out: View, ending: Ending = Ending()) -> None:  # noqa: B008
     """``out = ending(a @ b)``. The larger of `a` and `b` is cut, and the other read whole."""
-    (height, width), items = (
-        out.shape,
-        max(1, min(ITEMS, len(b) * out.layout.size // SMALLEST_ITEM)),
-    )
+    height, width = out.shape
+    items = max(1, min(ITEMS, len(b) * out.layout.size // SMALLEST_ITEM))
     is_tall = height >= width or width <= 4 * k.lanes
     columns = width if is_tall else round_up(math.ceil(width / items), 2 * k.lanes)
     down = max(items if is_tall else 1, math.ceil(height / MOST_ROWS))

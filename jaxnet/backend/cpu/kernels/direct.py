@@ -58,13 +58,11 @@ class Direct:
 
     def scatter(self, k: Kernel, dy: View, w: View, dx: View) -> None:
         """Adds each output's gradient to its window in `dx`. Here `w` is ``(i, j, f, g, c)``."""
-        contract(k, "nyxgf,ijfgc->ijnyxgc", self._grouped(dy), w, self._taps(dx), add=True)
+        taps = self._patches(dx).transpose(2, 4, 0, 1, 3, 5, 6)
+        contract(k, "nyxgf,ijfgc->ijnyxgc", self._grouped(dy), w, taps, add=True)
 
     def _grouped(self, images: View) -> View:
         return images.reshape(*images.shape[:-1], self.shape[3], -1)
 
     def _patches(self, x: View) -> View:
         return self._grouped(windows(x, self.slides))
-
-    def _taps(self, x: View) -> View:
-        return self._patches(x).transpose(2, 4, 0, 1, 3, 5, 6)

@@ -1,7 +1,7 @@
 """Layers that take each row, or each value, by itself: layernorm and gelu."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from jaxnet.backend.cpu.codegen import Kernel, Span, Value, View, fill
 from jaxnet.backend.cpu.codegen.functions import normal, row_sum
@@ -49,8 +49,7 @@ def _standardized(k: Kernel, row: View, eps: float) -> tuple[Callable[[Span], Va
         return centred * centred
 
     mean = row_sum(k, len(row), lambda span: row[span].load()) / len(row)
-    variance = (row_sum(k, len(row), square) / len(row) + eps).spread(k.lanes)
-    inverse = variance.like(1) / variance.sqrt()
+    inverse = (row_sum(k, len(row), square) / len(row) + eps).spread(k.lanes).rsqrt()
     return lambda span: (row[span].load() - mean) * inverse.shuffled([0] * span.size), inverse
 
 
@@ -63,23 +62,16 @@ def _through_statistics(
     mean = row_sum(k, len(dy), scaled) / len(dy)
     slope = row_sum(k, len(dy), lambda span: scaled(span) * standard(span)) / len(dy)
     for (span,) in k.vectors(len(dy)):
-        dx[span].store(
-            (scaled(span) - mean - standard(span) * slope) * inverse.shuffled([0] * span.size)
-        )
+        centred = scaled(span) - mean - standard(span) * slope
+        dx[span].store(centred * inverse.shuffled([0] * span.size))
 
 
 def gelu(k: Kernel, x: View, y: View) -> None:
-    for span in _everywhere(k, len(x)):
+    for span in k.parallel_vectors(len(x), BLOCK):
         y[span].store(x[span].load() * normal(x[span].load())[0])
 
 
 def gelu_gradient(k: Kernel, x: View, dy: View, dx: View) -> None:
-    for span in _everywhere(k, len(x)):
+    for span in k.parallel_vectors(len(x), BLOCK):
         below, density = normal(value := x[span].load())
         dx[span].store(dy[span].load() * (below + value * density))
-
-
-def _everywhere(k: Kernel, size: int) -> Iterator[Span]:
-    for block in k.parallel_blocks(size, BLOCK):
-        for (span,) in k.vectors(block.size):
-            yield Span(block.start + span.start, span.size)

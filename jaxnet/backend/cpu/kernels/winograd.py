@@ -100,9 +100,8 @@ class Winograd(Direct):
     def cost(self, batch: int) -> float:
         depth, filters = self.shape[2], self.shape[4]
         tiles = batch * math.prod(math.ceil(slide.stops / TILE) for slide in self.slides)
-        changes = tiles * (max(8, depth) + max(8, filters)) + depth * filters * (
-            1 + 3 * self.is_large
-        )
+        fetches = 1 + 3 * self.is_large
+        changes = tiles * (max(8, depth) + max(8, filters)) + depth * filters * fetches
         return self.side**2 * (tiles * depth * filters + 2 * self.side * changes)
 
     def prepare(self, k: Kernel, w: View) -> View:
