@@ -25,7 +25,7 @@ LARGEST_SIDE = 64
 MAX_BYTES = 2**35
 HELD_BYTES = 2**28
 """Beyond this, pictures for a model that takes larger ones than that stay on disk until used."""
-TASKS = {"softmax": "classification", "multilabel": "multilabel", "regression": "regression"}
+TASKS = ("auto", "classification", "multilabel", "regression")
 
 
 def load(
@@ -48,12 +48,13 @@ def load(
         part: Which part of a split to take: the folder ``train`` or ``test``, or the arrays
             ``x_train`` or ``x_test``.
         target: The column of a table that holds the labels, if its name does not show it.
-        task: What such a column holds, if that is not plain: "classification" for one label,
+        task: What the labels are, if that is not plain: "classification" for one label,
             "multilabel" for several, or "regression" for a number.
     """
-    check_choice("task", task, ["auto", *TASKS.values()])
+    check_choice("task", task, TASKS)
+    are_values = task == "regression"
     if like and task == "auto":
-        task = TASKS.get(like.task.loss.type, "classification")
+        task = like.task.loss.task
     given = [source] if isinstance(source, str | os.PathLike) else source
     paths = [Path(path).expanduser() for path in given]
     wanted: tuple[int, ...] = () if size is None else tuple(np.resize(size, 2).tolist())
@@ -65,6 +66,7 @@ def load(
     wanted = volume(inputs.whole_shape) if inputs else wanted
     if len(paths) == 1 and arrays.holds_arrays(paths[0]):
         found = _from_arrays(*arrays.read(paths[0], part), () if like else wanted)
+        found = replace(found, y=_as_values(found.y)) if are_values else found
         return replace(found, x=resized(found, like)) if like and _is_large(wanted) else found
     if wanted[2:] not in ((), (1,), (3,)):
         raise DefError(f"the model takes inputs of shape {wanted}, which are not pictures.")
@@ -75,7 +77,7 @@ def load(
         labels = {file: label for own in listed for file, label in own.items()}
         images = _from_files(list(labels), wanted, inputs)
     y, tags = _targets([labels[path] for path in images.paths], task, classes)
-    return replace(images, y=y, tags=tags, target=target)
+    return replace(images, y=_as_values(y) if are_values else y, tags=tags, target=target)
 
 
 def resized(images: Images, model: Model) -> np.ndarray:
@@ -130,6 +132,14 @@ def _targets(
     for row, own in zip(y, labels, strict=True):
         row[[places[name] for name in own]] = 1
     return y, tags
+
+
+def _as_values(y: np.ndarray | None) -> np.ndarray | None:
+    """Labels as a column of numbers. Those of an array file or of folders are otherwise classes."""
+    try:
+        return None if y is None else y.astype(float).reshape(len(y), -1)
+    except ValueError as error:
+        raise DataError(f"regression needs a number for each picture: {error}.") from None
 
 
 def _from_arrays(x: np.ndarray, y: np.ndarray | None, size: tuple[int, ...]) -> Images:

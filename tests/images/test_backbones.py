@@ -18,6 +18,7 @@ from jaxnet.images import backbones, loading
 from jaxnet.images.heads import Head
 from jaxnet.layers import Softmax
 from tests.support import published
+from tests.support.nets import inputs, random_model
 
 COLOURS = ["red", "green", "blue"]
 
@@ -201,6 +202,14 @@ def test_several_labels_and_numbers_are_learned(
         page = (tmp_path / "report.html").read_text()
         assert 'alt="The worst mistakes"' in page
         assert 'alt="Where the net looked' in page
+
+
+@pytest.mark.parametrize("loss", ["regression", "huber"])
+def test_labels_are_numbers_for_any_model_of_values(photos, tmp_path, loss):
+    model = random_model(jaxnet.Net([inputs(8, 8, 3), {"type": loss, "num_neurons": 1}]))
+    found = images.load(listed(photos, tmp_path, label=[1, 2, 7] * 10), like=model)
+    assert found.has_values
+    assert found.y.tolist() == [[1], [2], [7]] * 10
 
 
 def test_a_model_remembers_the_column_of_its_labels(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from jaxnet import images
-from jaxnet.errors import FileError, JaxnetWarning
+from jaxnet.errors import DataError, FileError, JaxnetWarning
 
 GREY = np.full((12, 20), 100, np.uint8)
 
@@ -42,10 +42,8 @@ def test_exif_rotation_is_undone(tmp_path):
 
 
 def test_idx_files_load_with_their_labels_unless_cut_short(tmp_path):
-    pixels, path = (
-        np.arange(24, dtype=np.uint8).reshape(2, 3, 4),
-        tmp_path / "t-images-idx3-ubyte.gz",
-    )
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 3, 4)
+    path = tmp_path / "t-images-idx3-ubyte.gz"
     content = struct.pack(">4I", 0x803, 2, 3, 4) + pixels.tobytes()
     path.write_bytes(gzip.compress(content))
     (tmp_path / "t-labels-idx1-ubyte.gz").write_bytes(
@@ -56,6 +54,18 @@ def test_idx_files_load_with_their_labels_unless_cut_short(tmp_path):
     path.write_bytes(gzip.compress(content[:-1]))
     with pytest.raises(FileError, match="damaged"):
         images.load(path)
+
+
+def test_regression_makes_numbers_of_an_npz_files_labels_and_of_folders_names(tmp_path):
+    np.savez(tmp_path / "a.npz", x=[GREY, GREY], y=[2.5, 30])
+    for name in "ages/2.5", "ages/30", "pets/cat", "pets/dog":
+        (tmp_path / name).mkdir(parents=True)
+        Image.fromarray(GREY).save(tmp_path / name / "a.png")
+    for source in "a.npz", "ages":
+        found = images.load(tmp_path / source, task="regression")
+        assert (found.has_values, found.y.tolist()) == (True, [[2.5], [30]])
+    with pytest.raises(DataError, match="needs a number for each picture.*cat"):
+        images.load(tmp_path / "pets", task="regression")
 
 
 def test_an_npz_file_never_runs_code(tmp_path):
