@@ -44,7 +44,7 @@ def _padded(first: Input, x: Array, lengths: Array) -> Padded:
 
 def row_weights(weights: ArrayLike | None, x: ArrayLike | Padded) -> Array:
     """One float for each row of `x`; 1 unless given."""
-    rows = np.shape(x)[:1]
+    rows = (len(x),) if isinstance(x, list) else np.shape(x)[:1]  # A list may be ragged.
     weights = jnp.ones(rows) if weights is None else jnp.asarray(weights, float)
     if weights.shape != rows:
         raise DataError(f"weights must have shape {rows}, one for each row, got {weights.shape}.")

@@ -192,9 +192,10 @@ class Net:
     def apply(self, params: Params, x: ArrayLike | Padded, *, state: State | None = None) -> Array:
         """The probabilities, scores or values that the net predicts. Without a loss, the last
         layer's output."""
-        logits, last = self.logits(params, x, state=state), self.nodes[-1].layer
+        params, state, x = self._checked(params, state, x)
+        logits, last = forward.logits(self.nodes, params, state, x, None)[0], self.nodes[-1].layer
         outputs = last.apply({}, logits) if isinstance(last, Loss) else logits
-        return filled(outputs, self.out_lengths(unpadded(self._batch(x))[1]))
+        return filled(outputs, self.out_lengths(unpadded(x)[1]))
 
     def loss(
         self, params: Params, x: ArrayLike | Padded, y: Targets, *, state: State | None = None

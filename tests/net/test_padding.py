@@ -122,6 +122,10 @@ def test_what_compiled_code_cannot_refuse_gives_nan():
     assert np.isnan(TAGGER.apply(params, ids)).any(axis=(1, 2)).tolist() == [1, 1, 1, 1, 0]
     with pytest.raises(DataError, match=r"Padded\.of"):
         SIGNALS.apply(random_params(SIGNALS), signals([2, 3], 2))
+    with pytest.raises(DataError, match=r"Padded\.of"):
+        SIGNALS.train_loss(
+            random_params(SIGNALS), {}, signals([2, 3], 2), [0, 1], jax.random.key(0)
+        )
 
 
 @pytest.mark.parametrize(
