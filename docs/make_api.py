@@ -13,7 +13,7 @@ from jaxnet.estimators import NetEstimator
 PAGE = Path(__file__).with_name("api.md")
 INTERNAL = {
     *("to_saved", "from_saved", "block_outputs", "block_logits", "of_nodes", "check_arrays"),
-    *("size", "statistics", "neighbours", "groups", "errors", "add_bias", "slides", "correction"),
+    *("size", "neighbours", "groups", "errors", "add_bias", "slides", "correction"),
     *("Slide", "Window", "Weighted", "as_images", "from_images", "check_size", "drop"),
     *("types_of", "unknown_fields", "logits_of", "figures", "owners", "raw", "labelled"),
     *("Attend", "Composite", "Each", "GruSteps", "LstmSteps", "Recurrence", "Recurrent", "compose"),

@@ -17,7 +17,7 @@ explained = 1 - model.evaluate(x, x)["rmse"] ** 2 / x.var(axis=0).mean()
 print(f"Two numbers keep {explained:.0%} of the variance.")
 
 figure, ax = pyplot.subplots(layout="constrained")
-code = net.activations(model.params, x)["code"]
+code = model.features(x, "code")
 points = ax.scatter(*code.T, c=digit, s=8, cmap="tab10")
 figure.legend(*points.legend_elements(), title="digit", loc="outside right")
 figure.savefig("autoencoder.png")

@@ -7,9 +7,7 @@ from matplotlib import cbook, pyplot
 
 import jaxnet
 
-path = (
-    sys.argv[1] if len(sys.argv) > 1 else cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
-)
+path = sys.argv[1] if sys.argv[1:] else cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)
 picture = np.broadcast_to(jaxnet.images.load(path, size=96).x[0], (96, 96, 3)) / 255
 positions, colours = np.indices((96, 96)).reshape(2, -1).T, picture.reshape(-1, 3)
 

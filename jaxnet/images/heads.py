@@ -68,10 +68,8 @@ class Head:
     def fit(self, rows: np.ndarray, strength: float) -> tuple[dict[str, np.ndarray], Scores]:
         """An fc layer's params for the features as they were given, and its scores on `rows`."""
         solution = self._solve(rows, strength, None)
-        w, scores = (
-            solution[1:] / self.std[:, None],
-            self._scores(self._logits(solution, rows), rows),
-        )
+        w = solution[1:] / self.std[:, None]
+        scores = self._scores(self._logits(solution, rows), rows)
         return {"w": w, "b": solution[0] - self.mean @ w}, scores
 
     def _folds(self, seed: int) -> np.ndarray:

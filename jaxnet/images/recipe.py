@@ -1,7 +1,5 @@
 """A way to train that suits most sets of images: from a backbone, or a convnet from scratch."""
 
-import inspect
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -12,23 +10,15 @@ from jaxnet import train
 from jaxnet.data import Images, Label, Numbers
 from jaxnet.data.augment import Augment
 from jaxnet.data.labels import as_classes
-from jaxnet.errors import (
-    DataError,
-    DefError,
-    FileError,
-    check_choice,
-    check_int,
-    check_positive,
-    warn,
-)
+from jaxnet.errors import DataError, DefError, FileError, check_int, check_positive, warn
 from jaxnet.images import backbones
-from jaxnet.images.transfer import ENDLESS, EPOCHS, Transfer
+from jaxnet.images.transfer import ENDLESS, EPOCHS, Transfer, with_one_cycle
 from jaxnet.layers import Shape, volume
 from jaxnet.model import Model
 from jaxnet.net import Net
 from jaxnet.net.defs import Def, completed
 from jaxnet.train.checkpoint import Checkpoint
-from jaxnet.train.options import RANGES
+from jaxnet.train.fitting import check_names
 
 BATCH_SIZE = 32
 EXAMPLES = 100_000
@@ -152,8 +142,7 @@ def _tuning(options: dict[str, Any]) -> dict[str, Any]:
     tuning = {
         k: v for k, v in options.items() if k not in (*FOR_THE_HEAD, "classes", "standardize")
     }
-    for name in tuning:
-        check_choice("option", name, [*RANGES, *inspect.signature(train.fit).parameters])
+    check_names(tuning)
     if tuning:
         check_int("epochs", tuning.setdefault("epochs", EPOCHS), 0)
         check_int("batch_size", tuning.get("batch_size", 1))
@@ -163,7 +152,7 @@ def _tuning(options: dict[str, Any]) -> dict[str, Any]:
 def _from_scratch(
     images: Images, defs: Any, loss: Def, flip: bool, options: dict[str, Any]
 ) -> Model:
-    """With small shifts, and a rate that rises and falls."""
+    """With small shifts, and one cycle of the rate."""
     rows, sy, sx, depth = images.x.shape
     first = [{"type": "input", "out_sy": sy, "out_sx": sx, "out_depth": depth}]
     net = Net(completed(convnet((sy, sx)) if defs is None else defs, first, loss))
@@ -179,15 +168,11 @@ def _from_scratch(
         options.setdefault("patience", ENDLESS)
     crop = None if net.in_shape[:2] == (sy, sx) else volume(net.in_shape)[:2]
     options.setdefault("augment", Augment(crop, flip, shift=0 if crop else min(sy, sx) // 14))
-    if options.get("method", "adam") == "adam":
-        steps = max(10, options["epochs"] * math.ceil(rows / options["batch_size"]))
-        import optax
-
-        options.setdefault("learning_rate", optax.cosine_onecycle_schedule(steps, 0.004, 0.15))
+    options = with_one_cycle(options, rows, peak=0.004)
     model, _ = train.fit(net, images.x, images.y, **options)
     return _named(model, images.tags)
 
 
 def _resumes_format_1(path: Any) -> bool:
     """Such a run kept no best epoch."""
-    return path is not None and Checkpoint(path, True).is_format_1
+    return path is not None and Checkpoint(path, is_leader=False).is_format_1

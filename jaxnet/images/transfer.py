@@ -127,15 +127,11 @@ class Transfer:
         self, model: Model, data: Dataset, held: Dataset, seconds: float, given: dict[str, Any]
     ) -> Model:
         """The best epoch's. Batches are small, so batchnorm keeps the statistics that it has."""
-        import optax
-
         options = {"batch_size": BATCH_SIZE, "patience": ENDLESS, **given}
         flip, shift = options.pop("flip"), min(model.net.in_shape[:2]) // 14
         options.setdefault("augment", Augment(None, flip, shift))
-        if options.get("method", "adam") == "adam":
-            steps = max(10, options["epochs"] * math.ceil(data.count / options["batch_size"]))
-            peak = 1e-5 if any(isinstance(one, Attention) for one in model.net.layers) else 1e-4
-            options.setdefault("learning_rate", optax.cosine_onecycle_schedule(steps, peak, 0.15))
+        peak = 1e-5 if any(isinstance(one, Attention) for one in model.net.layers) else 1e-4
+        options = with_one_cycle(options, data.count, peak)
         began = time.perf_counter()
 
         def is_late(model: Model, history: train.History) -> bool:
@@ -150,6 +146,16 @@ class Transfer:
         tuned, history = train.fit(start, data, validation=(held, None), **shared, **options)
         how: dict[str, Any] = {"inputs": model.inputs, "task": model.task, "history": history}
         return Model(model.net, tuned.params, tuned.state, **how)
+
+
+def with_one_cycle(options: dict[str, Any], rows: int, peak: float) -> dict[str, Any]:
+    """Options for `fit`, in which Adam's default rate rises to a `peak` and falls again."""
+    if options.get("method", "adam") != "adam":
+        return options
+    import optax
+
+    steps = max(10, options["epochs"] * math.ceil(rows / options["batch_size"]))
+    return {"learning_rate": optax.cosine_onecycle_schedule(steps, peak, 0.15)} | options
 
 
 def _with_head(model: Model, task: Task, params: Any) -> Model:

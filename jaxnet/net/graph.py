@@ -100,10 +100,9 @@ def check_output(node: Node) -> None:
         params = layer.init(jax.random.key(0), shape) | layer.init_state(shape)
         return layer.apply(params, jnp.zeros((2, *shape)))
 
-    if not is_built_in(type(layer)) and (got := jax.eval_shape(output).shape) != (
-        2,
-        *node.out_shape,
-    ):
+    if is_built_in(type(layer)):
+        return
+    if (got := jax.eval_shape(output).shape) != (2, *node.out_shape):
         raise DefError(f"apply turns a batch of {(2, *shape)} into {got}. Say so in out_shape.")
 
 

@@ -60,8 +60,14 @@ class Table(str):
         return self.markup
 
 
-def _window(d: Def, node: Node) -> list[str]:
-    return [f"{d['sx']} steps" if len(node.in_shape) == 2 else f"{d['sy']}x{d['sx']} window"]
+def _window(d: Def, node: Node) -> str:
+    return f"{d['sx']} steps" if len(node.in_shape) == 2 else f"{d['sy']}x{d['sx']} window"
+
+
+def _option(key: str, value: object) -> str:
+    if value is True:
+        return key
+    return f"{key}={value:.4g}" if type(value) is float else f"{key}={value}"
 
 
 def summarize(nodes: Sequence[Node]) -> Table:
@@ -69,19 +75,10 @@ def summarize(nodes: Sequence[Node]) -> Table:
     rows = [["Layer", "Output", "Params", "From", "Details"]]
     for node, d in zip(nodes, unparse(nodes), strict=True):
         details = [node.layer.type] if "name" in d else []
-        details += _window(d, node) if {"sx", "sy"} <= d.keys() else []
-        details += [
-            key
-            if value is True
-            else f"{key}={value:.4g}"
-            if type(value) is float
-            else f"{key}={value}"
-            for key, value in d.items()
-            if key not in UNSHOWN | SIZES
-        ]
-        sources = {"sum": " + ", "product": " * "}.get(node.merge or "", ", ").join(
-            d.get("inputs", [])
-        )
+        details += [_window(d, node)] if {"sx", "sy"} <= d.keys() else []
+        details += [_option(key, value) for key, value in d.items() if key not in UNSHOWN | SIZES]
+        sign = {"sum": " + ", "product": " * "}.get(node.merge or "", ", ")
+        sources = sign.join(d.get("inputs", []))
         shape, count = "x".join(map(str, node.out_shape)), node.num_params
         rows.append([node.name, shape, f"{count:,}" if count else "", sources, ", ".join(details)])
     used = [i for i in range(len(rows[0])) if i < 3 or any(row[i] for row in rows[1:])]

@@ -32,9 +32,8 @@ def with_head(
     if named is None:
         wiring = _into_head(net)
     else:
-        wiring = {
-            "inputs": [_end_of(body, n) for n in ([named] if isinstance(named, str) else named)]
-        }
+        names = [named] if isinstance(named, str) else named
+        wiring = {"inputs": [_end_of(body, name) for name in names]}
     kept = _behind(body, wiring["inputs"])
     first = {**wiring, **head[0], "inputs": wiring["inputs"]}
     return Net([*unparse(kept), first, *head[1:]]), {node.name for node in kept}

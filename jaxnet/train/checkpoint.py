@@ -44,6 +44,11 @@ class Run(NamedTuple):
     def epochs(self) -> int:
         return len(self.history.get("loss", []))
 
+    @property
+    def latest(self) -> tuple[Params, State]:
+        """The params and state that a model of this moment has."""
+        return self.current.average or (self.current.params, self.current.state)
+
 
 class Checkpoint:
     """A model file that also holds the rest of a run. Only the leading process writes it."""

@@ -32,7 +32,7 @@ def warn_if_no_better(runner: Runner, run: Run, train: Dataset, batch_size: int)
     # The epoch's mean lags behind the final weights, and includes dropout. It settles clear cases.
     if last_loss < 0.9 * baseline or baseline < 1e-12:
         return
-    arrays = run.best or runner.devices.local(run.current.average or run.current[:2])
+    arrays = run.best or runner.devices.local(run.latest)
     ours = means(runner.score(train.only(rows), batch_size, *arrays))["loss"]
     if ours < MARGIN * baseline:
         return

@@ -105,8 +105,7 @@ def fit(
         DivergenceError: The loss or the weights stopped being finite. Like a KeyboardInterrupt
             from here, it carries the `model` and the `history` so far.
     """
-    for name in options:
-        check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
+    check_names(options)
     epochs = (200 if is_full_batch(method) else 10) if epochs is None else epochs
     check_int("epochs", epochs)
     check_int("batch_size", 1 if batch_size is None else batch_size)
@@ -147,6 +146,12 @@ def fit(
     with progress_bar(progress if devices.is_leader else False, epochs, train.count) as report:
         loop.finish(report)
     return loop.model(), loop.run.history
+
+
+def check_names(options: Mapping[str, Any]) -> None:
+    """Raises `DefError` for a keyword that `fit` does not take."""
+    for name in options:
+        check_choice("option", name, [*RANGES, *inspect.signature(fit).parameters])
 
 
 def _batch_size(given: int | None, method: Any, train: Rows) -> int:

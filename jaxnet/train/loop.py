@@ -143,7 +143,7 @@ class Loop:
         return bool(self.runner.devices.of_all(is_so).any())
 
     def _arrays(self) -> tuple[Params, State]:
-        params, state = self.runner.devices.local(self.run.current.average or self.run.current[:2])
+        params, state = self.runner.devices.local(self.run.latest)
         return params, state
 
     def _save(self) -> None:

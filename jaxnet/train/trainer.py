@@ -171,10 +171,8 @@ class Trainer:
             The sum of the times is measured at each call, and fwd_time at every hundredth.
         """
         inputs, x = self._checked(x)
-        y, x = (
-            self._task.cast(self._task.check_single(x, y)),
-            jax.tree.map(np.array, inputs.apply(x)),
-        )
+        y = self._task.cast(self._task.check_single(x, y))
+        x = jax.tree.map(np.array, inputs.apply(x))
         seen = self._seen + 1
         rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
