@@ -1,6 +1,7 @@
 """Small nets with random weights, in the files that timm and transformers publish."""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +49,17 @@ def recorded(group):
     return json.loads(RECORDED.read_text())[group]
 
 
-def fetched(name):
-    """The real net. Only the hub's own word that it lacks one skips the test."""
+@contextmanager
+def if_offered():
+    """Only the hub's own word that it lacks a net skips the test."""
     try:
-        return pretrained.load(name)
+        yield
     except FileError as error:
         if getattr(getattr(error.__cause__, "response", None), "status_code", None) in (403, 404):
-            pytest.skip(f"the hub does not offer {name}")
+            pytest.skip(str(error))
         raise
+
+
+@if_offered()
+def fetched(name):
+    return pretrained.load(name)
