@@ -17,6 +17,7 @@ from jaxnet.backend.cpu.kernels.winograd import Winograd
 from jaxnet.backend.cpu.primitive import Forward, Gradient
 from jaxnet.errors import DefError
 from tests.backend import guarded
+from tests.support.reference import slow_except
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the plain layers run here")
 
@@ -105,7 +106,7 @@ def test_winograds_convolution(shape, window, filters, pad, pool, lanes):
     assert_equals_plain(operation, inputs, lanes)
 
 
-@pytest.mark.parametrize("lanes", WIDTHS)
+@pytest.mark.parametrize("lanes", slow_except(WIDTHS, [8]))
 @pytest.mark.parametrize(("shape", "stride"), [((19, 14, 17, 3), 1), ((2, 25, 19, 5), 2)])
 def test_the_sparse_gradient_with_ties(shape, stride, lanes):
     pool = layers.Pool(3, stride=4 - stride)

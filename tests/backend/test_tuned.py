@@ -27,6 +27,7 @@ from tests.support.nets import (
     random_params,
     softmax,
 )
+from tests.support.reference import slow_except
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the plain layers run here")
 
@@ -87,9 +88,10 @@ TRANSFORMS = {
     "checkpoint": lambda f: gradient(jax.checkpoint(f)),
     "transpose": transposed_twice,
 }
+QUICK = ["jvp", "each example", "grad of vmap", "grad of grad", "checkpoint", "transpose"]
 
 
-@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize("name", slow_except(TRANSFORMS, QUICK))
 def test_transformations(name):
     assert_alike(NET, 4, TRANSFORMS[name])
 

@@ -20,7 +20,7 @@ def test_the_dropout_neuron_is_masked_in_training_and_scaled_in_prediction():
     assert np.unique(net.apply(params, x)) == pytest.approx([0.7 * np.tanh(1)])
 
 
-@pytest.mark.parametrize("method", ["rprop", "lbfgs"])
+@pytest.mark.parametrize("method", ["rprop", pytest.param("lbfgs", marks=pytest.mark.slow)])
 def test_a_full_batch_method_solves_xor_and_stays_there(method):
     model, history = fit(FFNet([2, 4, 1]), *XOR, method=method)
     assert len(history["loss"]) == 200

@@ -21,7 +21,7 @@ NET = Net([inputs(4), fc(6), {"type": "batchnorm", "activation": "tanh"}, softma
 
 
 @pytest.mark.parametrize(
-    "method", [optax.adamw(0.05, weight_decay=0.1), "lbfgs"], ids=["adamw", ""]
+    "method", [optax.adamw(0.05, weight_decay=0.1), pytest.param("lbfgs", marks=pytest.mark.slow)]
 )
 def test_frozen_layers_keep_their_bits(method):
     before = random_model(NET).freeze("fc1", "batchnorm1")

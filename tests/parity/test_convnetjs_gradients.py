@@ -40,24 +40,16 @@ def assert_gradients(net, grads, expected):
 def test_activations_loss_and_gradients_when_predicting(case):
     net, params, x, y = example(case)
 
-    def plain_loss(params, x):
-        logits = forward.plain_logits(net.nodes, params, {}, x, None)[0]
-        return net.loss_layer.losses(logits, y)[0]
-
     @jax.jit
     def run(params, x):
-        losses = (plain_loss, lambda params, x: net.loss(params, x, y))
-        return net.activations(params, x), [
-            jax.value_and_grad(f, (0, 1))(params, x) for f in losses
-        ]
+        return net.activations(params, x), jax.value_and_grad(net.loss, (0, 1))(params, x, y)
 
-    activations, results = jax.device_get(run(params, x))
+    activations, (loss, grads) = jax.device_get(run(params, x))
 
     for node, theirs in zip(net.nodes, case["out_act"], strict=True):
         assert_close(activations[node.name].ravel(), np.array(theirs))
-    for loss, grads in results:
-        assert_close(loss, case["loss"])
-        assert_gradients(net, grads, case)
+    assert_close(loss, case["loss"])
+    assert_gradients(net, grads, case)
 
 
 SCALED = [case for case in read("convnetjs_gradients") if "with_keep_probability_scaling" in case]

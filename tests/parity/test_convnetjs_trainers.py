@@ -3,11 +3,13 @@ import pytest
 
 from jaxnet import Trainer, convnetjs, fit
 from tests.support.nets import assert_close
-from tests.support.reference import each_case, in_convnetjs_order, read
+from tests.support.reference import each_case, in_convnetjs_order, read, slow_except
 
 pytestmark = pytest.mark.usefixtures("float64")
 
 CASES = {case["name"]: case for case in read("convnetjs_trainers")}
+# A method acts alike on every net, and each pair of them compiles.
+QUICK = [name for name in CASES if not name.startswith("conv_net") or "_sgd_b3" in name]
 
 
 def variants(case):
@@ -23,14 +25,12 @@ def assert_final(model, case, suffix):
     assert_close(in_convnetjs_order(model.net, model.params), expected)
 
 
-@each_case("convnetjs_trainers", kind="run")
+@each_case("convnetjs_trainers", QUICK, kind="run")
 def test_trainer_gives_the_same_statistics_and_weights(case):
     fixture = CASES[case["fixture"]]
     for options, suffix in variants(case):
-        trainer, expected = (
-            Trainer(convnetjs.load(fixture["net"]), **options),
-            case[f"stats{suffix}"],
-        )
+        trainer = Trainer(convnetjs.load(fixture["net"]), **options)
+        expected = case[f"stats{suffix}"]
 
         stats = [trainer.train(**sample) for sample in fixture["samples"]]
 
@@ -39,7 +39,7 @@ def test_trainer_gives_the_same_statistics_and_weights(case):
 
 
 @pytest.mark.filterwarnings("ignore:The model is no better")
-@pytest.mark.parametrize("name", [name for name in CASES if name.endswith("b3_l1l2")])
+@pytest.mark.parametrize("name", slow_except([n for n in CASES if n.endswith("b3_l1l2")], QUICK))
 def test_fit_without_shuffling_gives_the_same_weights(name):
     case = CASES[name]
     fixture = CASES[case["fixture"]]

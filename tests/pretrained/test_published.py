@@ -13,6 +13,7 @@ from jaxnet import pretrained
 from jaxnet.errors import DataError, FileError
 from tests.support import published
 from tests.support.published import TEXTS
+from tests.support.reference import slow_except
 
 SMALL = published.recorded("small")
 
@@ -24,10 +25,7 @@ def assert_matches(model, expected):
     np.testing.assert_allclose(logits[:, : len(expected[0])], expected, atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=[pytest.mark.slow] * (n not in ("dinov2", "resnet18"))) for n in SMALL],
-)
+@pytest.mark.parametrize("name", slow_except(SMALL, ["dinov2", "resnet18"]))
 def test_small_random_nets_match_their_libraries(name, tmp_path):
     assert_matches(pretrained.load(published.write(tmp_path, SMALL[name])), SMALL[name]["outputs"])
 

@@ -13,6 +13,11 @@ def read(name):
     return json.loads((Path(__file__).parents[1] / "reference" / f"{name}.json").read_text())
 
 
+def slow_except(values, quick):
+    """Parameters for a test, of which all but the `quick` are marked slow."""
+    return [v if v in quick else pytest.param(v, marks=pytest.mark.slow) for v in values]
+
+
 def each_case(name, quick=None, **wanted):
     """Runs a test on each case of a file that has the `wanted` fields.
 
@@ -20,9 +25,7 @@ def each_case(name, quick=None, **wanted):
     """
     cases = [case for case in read(name) if wanted.items() <= case.items()]
     assert cases
-    if quick:
-        slow = pytest.mark.slow
-        cases = [c if c["name"] in quick else pytest.param(c, marks=slow) for c in cases]
+    cases = slow_except(cases, [case for case in cases if not quick or case["name"] in quick])
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
 
 

@@ -60,6 +60,7 @@ def test_a_bad_source_is_refused(source, options, message):
         fit(CLASSIFIER, source, **options)
 
 
+@pytest.mark.slow
 def test_a_memory_mapped_file_is_never_copied_whole(tmp_path):
     x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.uint8, (50_000, 2000))
     y = np.arange(len(x)) % 2
