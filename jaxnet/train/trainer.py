@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import jax
@@ -83,7 +84,7 @@ class Trainer:
         self._current = pack(first_state(net_or_model, unpack(self._settings), seed))
         old = net_or_model if isinstance(net_or_model, Model) else None
         self._inputs = old.inputs if old else None
-        self._task = old.task if old else task_of(self._net)
+        self._task = replace(old.task, held_out=None) if old else task_of(self._net)
         self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None

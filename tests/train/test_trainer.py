@@ -3,10 +3,18 @@ import time
 import numpy as np
 import pytest
 
-from jaxnet import Trainer
+from jaxnet import Net, Trainer
 from jaxnet.errors import DataError, DefError, DivergenceError
 from jaxnet.train import trainer as trainer_module
-from tests.support.nets import CLASSIFIER, REGRESSOR, assert_same, blobs
+from tests.support.nets import (
+    CLASSIFIER,
+    REGRESSOR,
+    assert_same,
+    blobs,
+    inputs,
+    random_model,
+    softmax,
+)
 
 X, Y = blobs()
 
@@ -76,3 +84,11 @@ def test_divergence_keeps_the_last_finite_weights():
         trainer.train(X[0], 1e30)
     assert_same(caught.value.model.params, before.params)
     assert np.isfinite(trainer.train(X[0], 1.0)["loss"])
+
+
+def test_it_drops_what_thresholds_did_with_the_old_weights():
+    model = random_model(Net([inputs(4), softmax(2)]))
+    model.task = model.task.with_held_out(np.eye(2), np.arange(2))
+    assert model.task.expected()["recall"] == 1
+    with pytest.raises(DefError, match="no figures from held-out rows"):
+        Trainer(model).model.task.expected()
