@@ -126,8 +126,8 @@ class NetClassifier(ClassifierMixin, NetEstimator):  # type: ignore[misc]
         return self._fit(x, y, weights, loss, classes=self.classes_)
 
     def predict(self, X: Any) -> np.ndarray:
-        chosen = self._outputs(X, "outputs").argmax(axis=1)
-        return np.asarray(self.classes_[chosen])
+        outputs = self._outputs(X, "outputs")
+        return np.asarray(self.classes_[self.model_.task.choose(outputs)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._outputs(X, "predict_proba")

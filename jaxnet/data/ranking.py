@@ -47,7 +47,8 @@ class Curve(NamedTuple):
     def precision(self) -> np.ndarray:
         """1 where no row is taken."""
         taken = self.true_positives + self.false_positives
-        return np.where(taken > 0, self.true_positives / np.where(taken > 0, taken, 1), 1)
+        ones = np.ones(len(taken))
+        return np.asarray(np.divide(self.true_positives, taken, out=ones, where=taken > 0))
 
     @property
     def roc_auc(self) -> float:

@@ -58,7 +58,7 @@ class Examples:
         one of two classes that is of interest; or a dict with that for some of the targets.
         """
         hints = [*names_in(y), *(given for given in extras.values() if isinstance(given, str))]
-        table = reading.read(source, names=set(hints))
+        table = reading.read(source, names=hints)
         check_order(source, y, *extras.values())
         if y is None:
             raise DataError("y is None, but must name the column to predict or hold the targets.")

@@ -153,25 +153,23 @@ class Outcomes:
 
 
 def names_in(y: Any) -> list[str]:
-    """The names of columns that `y` may be."""
+    """The names of columns that `y` may be. Texts that repeat are labels."""
     given = list(y) if isinstance(y, list | tuple | pd.Index) else [y]
-    return given if all(isinstance(name, str) for name in given) else []
+    are_texts = all(isinstance(name, str) for name in given)
+    return given if are_texts and len(set(given)) == len(given) else []
 
 
 def _column_names(table: pd.DataFrame, y: Any) -> list[str]:
     """The columns that `y` lists; none, if it is no such list."""
     if isinstance(y, str) or not (given := names_in(y)):
         return []
-    are_distinct = len(set(given)) == len(given)
     if len(given) == len(table):
-        if are_distinct and all(reading.find(table, name) for name in given):
+        if all(reading.find(table, name) for name in given):
             raise DataError(
                 f"y, {given!r:.100}, may name columns or be a label for each row. For columns, "
                 "pass table[y]; for labels, numpy.array(y)."
             )
         return []
-    if not (are_distinct or all(reading.find(table, name) for name in set(given))):
-        return []  # They are labels, of which there are too few or too many.
     with located(f"y is no label for each of the {len(table)} rows, so it must name columns"):
         names = [reading.column_named(table, name) for name in given]
         if len(set(names)) < len(names):

@@ -96,6 +96,19 @@ def test_several_labels_are_predicted_scored_saved_and_exported(tmp_path):
         model.task.with_threshold([0.5] * 5)
 
 
+def test_labels_of_one_type_keep_it_and_each_gets_a_threshold_from_held_out_rows():
+    y = np.stack([np.where(A > 1, 7, 3), B > 0], axis=1)
+    model = untrained(examples := Examples.of(TABLE, y))
+    held = model.task.with_held_out(model.outputs(TABLE), examples.data.y)
+    model.task = held.with_threshold(recall=0.8)
+    predicted = model.predict(TABLE)
+    recalls = [(predicted[y[:, i] == yes, i] == yes).mean() for i, yes in enumerate([7, 1])]
+    assert model.task.expected()["recall"] == pytest.approx(recalls)
+    assert min(recalls) > 0.8
+    exported = run(model, jaxnet.onnx.table_inputs(model, TABLE))[1]
+    np.testing.assert_array_equal(exported, predicted, strict=True)
+
+
 def test_several_values_keep_their_own_scales_floors_and_spellings(tmp_path):
     prices = [f"{price:,.2f} €".translate({44: ".", 46: ","}) for price in VALUES["price"]]
     table, y = TABLE.assign(**VALUES | {"price": prices}), np.transpose([*VALUES.values()])
@@ -138,7 +151,7 @@ def test_a_list_is_labels_or_columns_and_never_a_guess():
         (["price", "paid"], {}, r"\['price'\] are values, but \['paid'\] are labels.*task="),
         (["price", "size"], {"task": "regression"}, "target 'size': no row has a number"),
         (["price", "cost"], {}, "no column 'cost'"),
-        (["price", "price"], {}, "twice"),
+        (["price", "Price"], {}, "twice"),
         (["x", "y", "x"], {}, "one value for each of the 200 rows"),
         (np.ones((5, 2)), {}, r"200 rows, but the targets have shape \(5, 2\)"),
         (["paid", "size"], {"class_weight": "balanced"}, "single target"),
