@@ -97,7 +97,7 @@ def test_several_labels_are_predicted_scored_saved_and_exported(tmp_path):
 
 
 def test_labels_of_one_type_keep_it_and_each_gets_a_threshold_from_held_out_rows():
-    y = np.stack([np.where(A > 1, 7, 3), B > 0], axis=1)
+    y = np.stack([np.where(A + B > 1, 7, 3), B > C], axis=1)
     model = untrained(examples := Examples.of(TABLE, y))
     held = model.task.with_held_out(model.outputs(TABLE), examples.data.y)
     model.task = held.with_threshold(recall=0.8)
