@@ -47,8 +47,9 @@ class Curve(NamedTuple):
     def precision(self) -> np.ndarray:
         """1 where no row is taken."""
         taken = self.true_positives + self.false_positives
-        ones = np.ones(len(taken))
-        return np.asarray(np.divide(self.true_positives, taken, out=ones, where=taken > 0))
+        precision: np.ndarray = np.ones(len(taken))
+        np.divide(self.true_positives, taken, out=precision, where=taken > 0)
+        return precision
 
     @property
     def roc_auc(self) -> float:
@@ -87,14 +88,16 @@ def log_odds(logits: np.ndarray) -> np.ndarray:
 
 
 def _shares(totals: np.ndarray) -> np.ndarray:
-    return np.asarray(totals / (totals[-1] or np.nan))
+    shares: np.ndarray = totals / float(totals[-1] or np.nan)
+    return shares
 
 
 def _reaching(thresholds: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weight of the `scores` that reach each threshold."""
     if (weights == weights[:1]).all():  # Sorting is several times quicker than finding the order.
-        counts = len(scores) - np.sort(scores).searchsorted(thresholds)
-        return np.asarray(counts * weights[:1].sum())
+        below, weight = np.sort(scores).searchsorted(thresholds), float(weights[:1].sum())
+        reached: np.ndarray = (len(scores) - below) * weight
+        return reached
     order = scores.argsort()
     totals = np.append(0.0, weights[order[::-1]].cumsum())
     return np.asarray(totals[len(scores) - scores[order].searchsorted(thresholds)])
