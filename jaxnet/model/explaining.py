@@ -171,12 +171,8 @@ def _split(net: Net) -> tuple[str, Columns, Net]:
     first, second, *later = net.nodes
     if not isinstance(second.layer, Columns) or any(first.name in node.inputs for node in later):
         raise DefError("explain needs a net whose input goes to a columns layer, and to no other.")
-    entry = Input(out_depth=second.out_shape[0])
-    return (
-        second.name,
-        second.layer,
-        Net.of_nodes([replace(second, layer=entry, inputs=()), *later]),
-    )
+    entry = replace(second, layer=Input(out_depth=second.out_shape[0]), inputs=())
+    return second.name, second.layer, Net.of_nodes([entry, *later])
 
 
 def _spread(columns: Columns, owners: np.ndarray) -> np.ndarray:
