@@ -19,7 +19,9 @@ from jaxnet.errors import JaxnetError, JaxnetWarning
 F = TypeVar("F", bound=Callable[..., Any])
 
 model_argument = click.argument("model", type=click.Path())
-target_option = click.option("--target", metavar="COLUMN", help="If not the one of training.")
+target_option = click.option(
+    "--target", multiple=True, metavar="COLUMN", help="If not the one of training. Repeatable."
+)
 pixels_option = click.option(
     "--pixels",
     nargs=2,
@@ -45,6 +47,17 @@ def table_options(command: F) -> F:
     encoding = click.option("--encoding", metavar="NAME", help="A text file's, such as gbk.")
     sheet = click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read.")
     return header(separator(decimal(encoding(sheet(command)))))
+
+
+def threshold_options(command: F) -> F:
+    for name, count, metavar, text in [
+        ("--cost", 2, "ALARM MISS", "Or choose it by what a false alarm and a miss cost."),
+        ("--precision", 1, "SHARE", "Or choose it so that this share of the alarms is right."),
+        ("--recall", 1, "SHARE", "Or choose it to find this share of the positive class."),
+        ("--threshold", 1, "P", "Predict the second of two classes above this probability."),
+    ]:
+        command = click.option(name, type=float, nargs=count, metavar=metavar, help=text)(command)
+    return command
 
 
 def runs(module: str) -> Callable[[Callable[[], None]], Callable[..., None]]:
@@ -74,7 +87,10 @@ def command() -> None:
 @click.argument("data", type=click.Path())
 @click.option("-o", "--output", required=True, metavar="MODEL", help="Where to save the model.")
 @click.option(
-    "--target", metavar="COLUMN", help="A table's column to predict: a name, or a number from 0."
+    "--target",
+    multiple=True,
+    metavar="COLUMN",
+    help="A table's column to predict: a name, or a number from 0. Repeatable.",
 )
 @click.option(
     "--task",
@@ -95,7 +111,12 @@ def command() -> None:
 @click.option(
     "--candidates", type=int, help="Try this many nets, and get the same model each time."
 )
-@click.option("--metric", help="loss, accuracy, balanced_accuracy, f1, roc_auc; rmse, mae, r2.")
+@click.option(
+    "--metric",
+    help="loss, accuracy, balanced_accuracy, f1, roc_auc, average_precision; rmse, mae, r2.",
+)
+@click.option("--positive", metavar="LABEL", help="Which of two classes is the one to find.")
+@threshold_options
 @click.option("--folds", type=int, help="For cross-validation.  [default: 5]")
 @click.option("--groups", metavar="COLUMN", help="Rows that share a value are held out together.")
 @click.option("--time", metavar="COLUMN", help="Each fold is judged on later rows.")
@@ -134,6 +155,23 @@ def train() -> None:
 @click.option("-o", "--output", metavar="CSV", help="Where to write, if not to standard output.")
 @click.option("--proba", is_flag=True, help="Add each class's probability.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy an input column. Repeatable.")
+@click.option(
+    "--interval",
+    type=float,
+    is_flag=False,
+    flag_value=0.9,
+    metavar="[SHARE]",
+    help="Add a range that holds the true value in this share of rows (0.9).",
+)
+@click.option(
+    "--explain",
+    type=click.IntRange(1),
+    is_flag=False,
+    flag_value=3,
+    metavar="[COUNT]",
+    help="Add each row's main reasons (3).",
+)
+@threshold_options
 @pixels_option
 @table_options
 @runs("predicting")
@@ -146,6 +184,7 @@ def predict() -> None:
 @click.argument("data", type=click.Path())
 @target_option
 @click.option("--json", "as_json", is_flag=True, help="Print every score as JSON.")
+@threshold_options
 @pixels_option
 @table_options
 @runs("inspecting")
@@ -165,6 +204,7 @@ def summary() -> None:
 @click.argument("data", required=False, type=click.Path())
 @click.option("-o", "--output", required=True, metavar="HTML", help="Where to write the page.")
 @target_option
+@threshold_options
 @pixels_option
 @table_options
 @runs("inspecting")
@@ -175,6 +215,7 @@ def report() -> None:
 @command.command()
 @model_argument
 @click.argument("output", type=click.Path())
+@threshold_options
 @pixels_option
 @runs("inspecting")
 def convert() -> None:

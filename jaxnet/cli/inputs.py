@@ -19,6 +19,7 @@ from jaxnet.net.defs import check_dicts
 from jaxnet.tables import reading, target
 
 TABLE_OPTIONS = ("header", "separator", "decimal", "encoding", "sheet")
+AIMS = ("threshold", "recall", "precision", "cost")
 
 
 def holds_images(path: str) -> bool:
@@ -34,11 +35,33 @@ def table_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return given | {"separator": "\t"} if given["separator"] in ("\\t", "tab") else given
 
 
-def open_model(path: str, pixels: tuple[float, float] | None = None, whole: bool = True) -> Any:
-    """A model, or if it is wanted `whole`, a MagicNet."""
+def open_model(path: str, options: Mapping[str, Any], whole: bool = True) -> Any:
+    """A model, or if it is wanted `whole`, a MagicNet; as the command's `options` change it."""
     loaded = load(path) if whole else load_model(path)
     model = getattr(loaded, "model", loaded)  # A Trainer's.
-    return model_of(model).with_pixel_scaling(*pixels) if pixels else model
+    if pixels := options.get("pixels"):
+        model = model_of(model).with_pixel_scaling(*pixels)
+    return with_threshold(model, options)
+
+
+def aims(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in AIMS if options.get(name) is not None}
+
+
+def with_threshold(given: Any, options: Mapping[str, Any]) -> Any:
+    """The `given` model or MagicNet, with any threshold that the `options` ask for."""
+    if not aims(options):
+        return given
+    changed = model_of(given).with_threshold(**aims(options))
+    if isinstance(given, Model):
+        return changed
+    given.model_ = changed
+    return given
+
+
+def target_of(names: tuple[str, ...]) -> Any:
+    """What --target said, as a `y`."""
+    return list(names) if names[1:] else next(iter(names), None)
 
 
 def read_defs(path: str, data: str) -> Any:
@@ -55,7 +78,7 @@ def takes_sequences(model: Model) -> bool:
 
 def has_positions(model: Model) -> bool:
     """Whether it predicts at each step or pixel."""
-    return len(model.members[0].net.out_shape) > 1
+    return len(model.out_shape) > 1
 
 
 def load_arrays(model: Model, path: str) -> tuple[Any, Any]:
@@ -69,7 +92,7 @@ def load_arrays(model: Model, path: str) -> tuple[Any, Any]:
     if not takes_sequences(model) or (lengths := arrays.lengths(Path(path), "test")) is None:
         return x, y
     checked = model.inputs.check(Padded(x, lengths))
-    ends = model.members[0].net.out_lengths(lengths.astype(int))
+    ends = model.out_lengths(lengths.astype(int))
     return checked, y if y is None or ends is None else Padded(y, ends)
 
 
@@ -92,8 +115,11 @@ def as_inputs(model: Model, table: pd.DataFrame) -> Any:
     return np.stack([target.as_values(c, table, f"column {n!r}") for n, c in table.items()], axis=1)
 
 
-def examples(model: Model, path: str, name: str | None, options: Mapping[str, Any]) -> Dataset:
+def examples(model: Model, path: str, options: Mapping[str, Any]) -> Dataset:
     """The labelled rows in the file or folder at `path`."""
+    name = target_of(options["target"])
+    if isinstance(name, list) and not isinstance(model.inputs, tables.Encoding):
+        raise DefError("only a model of a table takes --target more than once.")
     if takes_sequences(model) or has_positions(model):
         x, y = load_arrays(model, path)
         if y is None or name:
@@ -104,7 +130,7 @@ def examples(model: Model, path: str, name: str | None, options: Mapping[str, An
     if holds_images(path):
         return model.examples(*_labelled_images(model, path, name))
     table = tables.read(path, names=model.inputs.names or (), **table_options(options))
-    if name is None and getattr(model.inputs, "target", None) is None:
+    if name is None and not getattr(model.inputs, "targets", None):
         raise DefError("name the column that holds the truth, with --target.")
     if not isinstance(model.inputs, Numbers):
         return model.examples(table, name)

@@ -15,14 +15,10 @@ from jaxnet.errors import DefError
 from jaxnet.model import model_of
 from jaxnet.model.scores import of_parts, of_scores
 
-Pixels = tuple[float, float] | None
 
-
-def evaluate(
-    model: str, data: str, target: str | None, as_json: bool, pixels: Pixels, **options: Any
-) -> None:
-    loaded = inputs.open_model(model, pixels, whole=False)
-    rows = inputs.examples(loaded, data, target, options)
+def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
+    loaded = inputs.open_model(model, options, whole=False)
+    rows = inputs.examples(loaded, data, options)
     scores, classes = loaded.evaluate(rows), loaded.classes
     if as_json:
         click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
@@ -33,26 +29,24 @@ def evaluate(
 
 
 def summary(model: str) -> None:
-    loaded = inputs.open_model(model)
+    loaded = inputs.open_model(model, {})
     click.echo(loaded.summary())
     if classes := model_of(loaded).classes:
         click.echo(f"Classes: {', '.join(map(repr, classes))}")
 
 
-def report(
-    model: str, data: str | None, output: str, target: str | None, pixels: Pixels, **options: Any
-) -> None:
+def report(model: str, data: str | None, output: str, **options: Any) -> None:
     check_output(output, (".html",), model, data)
-    loaded = inputs.open_model(model, pixels)
-    rows = inputs.examples(model_of(loaded), data, target, options) if data else None
+    loaded = inputs.open_model(model, options)
+    rows = inputs.examples(model_of(loaded), data, options) if data else None
     title = " on ".join(Path(path).name for path in (model, data) if path)
     jaxnet.report(loaded, rows, path=output, title=title)
     say(f"Saved {output}.")
 
 
-def convert(model: str, output: str, pixels: Pixels) -> None:
+def convert(model: str, output: str, **options: Any) -> None:
     check_output(output, (".jaxnet", ".json", ".onnx"), model)
-    loaded = inputs.open_model(model, pixels)
+    loaded = inputs.open_model(model, options)
     if storage.has_suffix(output, ".onnx"):
         if not importlib.util.find_spec("onnx"):
             raise DefError("export to ONNX needs its package: pip install onnx")

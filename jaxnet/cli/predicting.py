@@ -1,7 +1,8 @@
 """`jaxnet predict`."""
 
+import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,7 +13,9 @@ from jaxnet import storage, tables
 from jaxnet.cli import inputs
 from jaxnet.cli.outputs import check_output
 from jaxnet.errors import DataError, DefError
+from jaxnet.model import Model, model_of
 from jaxnet.tables import reading
+from jaxnet.tables.reasons import reasons
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 NUMBER = r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?%?"
@@ -24,16 +27,20 @@ def predict(
     output: str | None,
     proba: bool,
     keep: tuple[str, ...],
-    pixels: tuple[float, float] | None,
+    interval: float | None,
+    explain: int | None,
     **options: Any,
 ) -> None:
     if output:
         check_output(output, (".csv", ".txt"), model, *data)
         storage.check_replaceable(output, None, b"prediction")
-    whole = inputs.open_model(model, pixels, whole=False)
+    loaded = inputs.open_model(model, options, whole=interval is not None)
+    whole = model_of(loaded)
+    if interval is not None and loaded is whole:
+        raise DefError("--interval needs the held-out rows of a search. Train without --net.")
     if proba and not whole.task.loss.gives_probabilities:
         raise DefError(f"--proba needs probabilities, and {model} ends in {whole.task.loss.type}.")
-    places = whole.members[0].net.out_shape[:-1]
+    places = whole.out_shape[:-1]
     if len(places) > inputs.takes_sequences(whole):
         raise DefError(
             f"{model} predicts at {' x '.join(map(str, places))} positions, for which a CSV row "
@@ -44,6 +51,9 @@ def predict(
             outputs = whole.outputs(x)
             copied, outputs = _by_step(outputs) if places else (copied, outputs)
             results = _results(whole, outputs, proba)
+            if interval is not None:
+                results.append(_intervals(whole, loaded.predict_interval(x, interval)))
+            results += _reasons(whole, x, explain) if explain else []
             block = pd.concat([copied.reset_index(drop=True), *results], axis=1)
             inert = pd.concat([_inert(cells) for _, cells in block.items()], axis=1)
             header = _inert(pd.Series(block.columns)).tolist() if number == 0 else False
@@ -83,13 +93,30 @@ def _by_step(outputs: Any) -> tuple[pd.DataFrame, np.ndarray]:
 
 def _results(model: Any, outputs: np.ndarray, proba: bool) -> list[pd.DataFrame]:
     chosen = model.decide(outputs).reshape(len(outputs), -1)
-    size = chosen.shape[1]
-    names = (
-        ["prediction"] if size == 1 else [f"prediction_{i}" for i in model.classes or range(size)]
-    )
+    names = _named("prediction", model.task.targets or model.task.names[: chosen.shape[1]])
     results = [pd.DataFrame(_short(chosen), columns=names)]
-    classes = [f"p_{name}" for name in model.classes or range(outputs.shape[1])]
+    classes = [f"p_{name}" for name in model.task.names]
     return [*results, pd.DataFrame(_short(outputs), columns=classes)] if proba else results
+
+
+def _intervals(model: Model, ends: np.ndarray) -> pd.DataFrame:
+    pairs = zip(_named("lower", model.task.names), _named("upper", model.task.names), strict=True)
+    return pd.DataFrame(_short(ends.reshape(len(ends), -1)), columns=[*itertools.chain(*pairs)])
+
+
+def _reasons(model: Model, table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
+    """With several targets, a set for each output."""
+    outputs = {f"_{name}": name for name in model.task.names} if model.task.targets[1:] else {}
+    return [
+        reasons(model.explain(table, output=name), table, count)
+        .add_suffix(suffix)
+        .reset_index(drop=True)
+        for suffix, name in (outputs or {"": None}).items()
+    ]
+
+
+def _named(column: str, targets: Sequence[str]) -> list[str]:
+    return [f"{column}_{name}" for name in targets] if targets[1:] else [column]
 
 
 def _short(values: np.ndarray) -> np.ndarray:

@@ -10,27 +10,30 @@ import numpy as np
 from jaxnet import images, storage, tables
 from jaxnet.cli import inputs
 from jaxnet.cli.outputs import check_output, say
-from jaxnet.errors import DefError, DivergenceError
+from jaxnet.errors import DefError, DivergenceError, JaxnetError
 from jaxnet.tables import reading
 from jaxnet.train.progress import is_wanted
 
 Options = dict[str, Any]
 
-TABLE = ("target", "task", "ignore", "kind", "encoder", *inputs.TABLE_OPTIONS)
+TABLE = ("target", "task", "positive", "ignore", "kind", "encoder", *inputs.TABLE_OPTIONS)
 SEARCH = ("time_limit", "candidates", "metric", "folds", "epochs", "seed")
+FOLDING = ("groups", "time")
 IMAGES = ("size", "flip", "target", "task", "backbone", "time_limit")
 FIT = ("epochs", "batch_size", "learning_rate", "method", "validation", "checkpoint", "seed")
 
 
 def train(data: str, output: str, net: str | None, balanced: bool, **options: Any) -> None:
     given = {k: v for k, v in options.items() if v not in (None, ()) and (k != "flip" or v)}
+    if len(inputs.aims(given)) > 1:
+        raise DefError("give just one of --threshold, --recall, --precision and --cost.")
     job: Callable[[str, Any, Options, Options], Any]
     if inputs.holds_images(data):
         job, what, allowed = _on_images, "images", [*FIT, *IMAGES]
     elif net:
         job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
     else:
-        job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, "groups", "time"]
+        job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, *FOLDING, *inputs.AIMS]
     if unused := [name for name in given if name not in allowed]:
         raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
     check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
@@ -45,7 +48,14 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
             so_far.save(output)
             say(f"Stopped. The model so far is in {output}.")
         raise
-    model.save(output)
+    try:
+        inputs.with_threshold(model, given)
+    except JaxnetError as error:
+        raise DefError(f"{error} The model is in {output}, without that threshold.") from None
+    finally:
+        model.save(output)
+    if job is _search:
+        click.echo(model.verdict())
     say(f"Saved {output}.")
 
 
@@ -55,14 +65,15 @@ def _pick(given: Options, *names: str) -> Options:
 
 def _table(data: str, given: Options) -> tuple[Any, Options]:
     """The table, and how to take its columns."""
-    table = tables.read(data, names=[given.get("target", "")], **inputs.table_options(given))
+    table = tables.read(data, names=given.get("target", ()), **inputs.table_options(given))
     if "target" not in given:
         raise DefError(
             f"name the column to predict with --target: {', '.join(table.columns[:40])}."
         )
-    reading.column_named(table, given["target"])
+    for name in given["target"]:
+        reading.column_named(table, name)
     kinds = dict.fromkeys(given.get("ignore", ()), "ignored") | dict(given.get("kind", ()))
-    return table, {"kinds": kinds, **_pick(given, "task", "encoder")}
+    return table, {"kinds": kinds, **_pick(given, "task", "encoder", "positive")}
 
 
 def _search(data: str, defs: Any, given: Options, common: Options) -> Any:
@@ -72,17 +83,16 @@ def _search(data: str, defs: Any, given: Options, common: Options) -> Any:
     magic = MagicNet(**_pick(given, *SEARCH), **how, **common)
     if magic.time_limit and magic.time_limit > 0:  # Reading the file counts too.
         magic.time_limit = max(0.1, magic.time_limit - (time.perf_counter() - started))
-    magic.fit(table, given["target"], **_pick(given, "groups", "time"))
+    magic.fit(table, inputs.target_of(given["target"]), **_pick(given, *FOLDING))
     if not is_wanted(None):  # Or else the search has shown them.
         say(magic.model_.summary())
-    click.echo(magic.verdict())
     return magic
 
 
 def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
     table, how = _table(data, given)
     options: Options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
-    model, history = tables.fit(defs, table, given["target"], **how, **common, **options)
+    model, history = tables.fit(defs, table, inputs.target_of(given["target"]), **how, **common, **options)
     say(model.summary())
     _print_figures(history)
     return model
@@ -90,7 +100,10 @@ def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
 
 def _on_images(data: str, defs: Any, given: Options, common: Options) -> Any:
     started = time.perf_counter()
-    found = images.load(data, given.get("size"), **_pick(given, "target", "task"))
+    target, *others = given.get("target", [None])
+    if others:
+        raise DefError("images take one --target. For several labels, list them in its cells.")
+    found = images.load(data, given.get("size"), target=target, **_pick(given, "task"))
     names = ", ".join(map(str, found.classes[:20]))
     sy, sx = found.original or found.x.shape[1:3]
     targets = f"{len(found.classes):,} classes: {names}" if names else "a number for each"
