@@ -108,7 +108,9 @@ def main() -> None:
         cells = *(f"{v:.4f}" for v in losses), f"{ratios[-1]:.3f}", estimate, covered
         print_row(name, f"{len(x):,}", *cells, f"{seconds:.1f}")
     wins, mean = sum(ratio < 1 for ratio in ratios), statistics.geometric_mean(ratios)
-    print(f"\nLowest on {wins} of {len(ratios)}. Geometric mean {mean:.3f}, worst {max(ratios):.3f}.")
+    print(
+        f"\nLowest on {wins} of {len(ratios)}. Geometric mean {mean:.3f}, worst {max(ratios):.3f}."
+    )
 
 
 if __name__ == "__main__":

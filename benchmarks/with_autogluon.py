@@ -28,5 +28,7 @@ with tempfile.TemporaryDirectory() as folder:
         excluded_model_types=["FASTAI"],
         ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
     )
-    found = predictor.predict_proba(test).sort_index(axis=1) if is_classes else predictor.predict(test)
+    found = (
+        predictor.predict_proba(test).sort_index(axis=1) if is_classes else predictor.predict(test)
+    )
 path.write_bytes(pickle.dumps(found.to_numpy().tolist()))

@@ -33,7 +33,11 @@ def train(data: str, output: str, net: str | None, balanced: bool, **options: An
     elif net:
         job, what, allowed = _with_defs, "--net", [*TABLE, *FIT]
     else:
-        job, what, allowed = _search, "a search; add --net", [*TABLE, *SEARCH, *FOLDING, *inputs.AIMS]
+        job, what, allowed = (
+            _search,
+            "a search; add --net",
+            [*TABLE, *SEARCH, *FOLDING, *inputs.AIMS],
+        )
     if unused := [name for name in given if name not in allowed]:
         raise DefError(f"--{unused[0].replace('_', '-')} does not apply to {what}.")
     check_output(output, (".jaxnet",), data, net, given.get("checkpoint"))
@@ -92,7 +96,9 @@ def _search(data: str, defs: Any, given: Options, common: Options) -> Any:
 def _with_defs(data: str, defs: Any, given: Options, common: Options) -> Any:
     table, how = _table(data, given)
     options: Options = {"validation": 0.1, "epochs": 30} | _pick(given, *FIT)
-    model, history = tables.fit(defs, table, inputs.target_of(given["target"]), **how, **common, **options)
+    model, history = tables.fit(
+        defs, table, inputs.target_of(given["target"]), **how, **common, **options
+    )
     say(model.summary())
     _print_figures(history)
     return model

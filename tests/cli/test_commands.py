@@ -50,6 +50,40 @@ def test_predictions_are_csv_in_which_no_label_is_a_formula(run, magic):
     assert "town     category  3 values" in run("summary m.jaxnet")[1]
 
 
+def test_a_threshold_applies_to_each_command_and_convert_keeps_it(run, magic):
+    magic.save("m.jaxnet")
+    table = pd.read_csv(io.StringIO(run("predict m.jaxnet shop.csv --proba --threshold 0.9")[1]))
+    assert (table["prediction"] == "no, thanks").equals(table["p_no, thanks"] > 0.9)
+    assert run("convert m.jaxnet wary.jaxnet --cost 1 20")[0] == 0
+    wary = jaxnet.load("wary.jaxnet")
+    assert wary.threshold_ == magic.model_.with_threshold(cost=(1, 20)).task.threshold != 0.5
+    scores = json.loads(run("evaluate m.jaxnet shop.csv --json --cost 1 20")[1])
+    assert scores["accuracy"] == wary.score(shop())
+    assert "intervals are for values" in run("predict m.jaxnet shop.csv --interval")[2]
+
+
+@pytest.mark.slow
+def test_several_values_get_intervals_and_reasons(run):
+    table = shop().dropna().assign(tax=lambda t: 7 * t["member"] + t["id"] % 3 / 10)
+    table.to_csv("two.csv", index=False)
+    line = "train two.csv --target price --target tax -o m --candidates 1 --folds 2 --epochs 60"
+    assert "Expected r2" in run(line)[1]
+    found = pd.read_csv(io.StringIO(run("predict m two.csv --interval 0.8 --explain 1")[1]))
+    parts = ["prediction_price", "prediction_tax", "lower_price", "upper_price", "lower_tax"]
+    assert list(found) == [*parts, "upper_tax", "reason_1_price", "reason_1_tax"]
+    ends = jaxnet.load("m").predict_interval(table, 0.8)
+    assert_close(found[["lower_tax", "upper_tax"]].to_numpy(), ends[:, 1], 1e-5)
+    assert found["reason_1_tax"].str.startswith("member = ").all()
+
+
+@pytest.mark.slow
+def test_a_model_is_kept_even_if_its_threshold_cannot_be_had(run):
+    line = "train shop.csv --target verdict -o m --candidates 1 --folds 2 --recall 0.9999"
+    status, _, messages = run(line)
+    assert (status, jaxnet.load("m").threshold_) == (1, 0.5)
+    assert "too few to promise a recall" in messages
+
+
 def test_a_model_of_arrays_converts_both_ways_and_takes_a_table_of_numbers(run):
     (x, y), model = blobs(), random_model(CLASSIFIER)
     model.save("a.jaxnet")

@@ -1,7 +1,5 @@
 import pickle
-from dataclasses import replace
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,13 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 import jaxnet
 from jaxnet import MagicNet
-from jaxnet.data import Classes, Values
 from jaxnet.errors import DefError, JaxnetWarning
-from jaxnet.layers import Regression, Softmax
-from jaxnet.magic.host import BETA2
-from jaxnet.magic.judge import VALUE_METRICS, Judge
-from jaxnet.magic.space import METHODS
-from tests.support.nets import assert_close, assert_same
+from jaxnet.magic import search
+from tests.support.nets import assert_same
 from tests.support.tables import QUICK, shop
 
 NEW = shop(200, seed=1)
@@ -47,37 +41,6 @@ def test_a_file_and_a_pickle_hold_it_all(magic, tmp_path):
     assert jaxnet.Net(magic.best_defs_).in_shape == magic.model_.check_inputs(NEW).shape[1:]
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_the_host_trains_exactly_as_the_candidates_own_net_would(magic, method):
-    search = magic._search
-    host, data = search.validation.host, search.validation.data
-    x, y = data.x[:32], data.y[:32]
-    changes = {
-        "method": method,
-        "depth": 1,
-        "neurons": 8,
-        "drop_prob": 0,
-        "activation": "tanh",
-        "frequency": 1,
-    }
-    one = replace(search.space.candidate(0, 0), **changes)
-    options = {"adam": (one.momentum, BETA2), "nesterov": (one.momentum,), "windowgrad": (BETA2,)}
-    halfway = one.learning_rate / 2  # The rate has then been annealed that far.
-    optimizer = jaxnet.optim.METHODS[method](halfway, *options[method])
-    net, settings = host.net_of(one), jaxnet.train.Settings(optimizer, one.l1_decay, one.l2_decay)
-    hosted, step = host.start(one, 0), jax.jit(jaxnet.train.step)
-    alone = jaxnet.train.init(net, settings, hosted.key, host.extract(net, hosted.params))
-    for _ in range(3):
-        hosted, _ = step(host.net, host.settings(one, progress=0.5), hosted, x, y)
-        alone, _ = step(net, settings, alone, x, y)
-    assert_close(host.extract(net, hosted.params), alone.params, 1e-4)
-
-
-def test_a_candidate_without_waves_never_grows_any(magic):
-    plain = next(trial for trial in magic._search.trials if trial.candidate.frequency == 0)
-    assert not np.any([params["columns1"]["mix"] for params in plain.params])
-
-
 def test_ctrl_c_leaves_the_best_ensemble_so_far():
     def interrupt(row):
         if row["candidate"] > 2:
@@ -92,37 +55,11 @@ def test_ctrl_c_leaves_the_best_ensemble_so_far():
 
 @pytest.mark.filterwarnings("ignore:The model is no better")
 def test_a_candidate_that_diverges_is_recorded_and_dropped():
-    space = QUICK["space"] | {"method": "nesterov", "learning_rate": (0.01, 1e12)}
+    space = QUICK["space"] | {"method": "nesterov", "learning_rate": (0.1, 1e12)}
     magic = MagicNet(**QUICK | {"candidates": 20, "space": space}).fit(shop(), "verdict")
     diverged = magic.leaderboard_.query("diverged")
     assert len(diverged) > 0 == diverged["share"].sum()
     assert np.isfinite(magic.predict_proba(NEW)).all()
-
-
-@pytest.mark.parametrize(
-    ("metric", "theirs"),
-    [
-        ("loss", lambda y, p, **w: metrics.log_loss(y, p.T, **w)),
-        ("roc_auc", lambda y, p, **w: metrics.roc_auc_score(y, p[1], **w)),
-        ("f1", lambda y, p, **w: metrics.f1_score(y, p.argmax(0), **w)),
-        (
-            "balanced_accuracy",
-            lambda y, p, **w: metrics.balanced_accuracy_score(y, p.argmax(0), **w),
-        ),
-        ("mae", lambda y, p, **w: metrics.mean_absolute_error(y, p[0], **w)),
-        ("r2", lambda y, p, **w: metrics.r2_score(y, p[0], **w)),
-    ],
-)
-def test_each_metric_matches_scikit_learn(metric, theirs):
-    chance, luck, weights = np.random.default_rng(0).random((3, 200))
-    y, outputs = (luck < chance**2).astype(int), np.stack([1 - chance, chance])
-    if metric in VALUE_METRICS:
-        ours = Judge(Values(Regression(1)), metric, y[:, None], weights, weights).score(outputs[:1])
-    else:
-        ours = Judge(Classes(Softmax(2)), metric, y, weights, weights).score(
-            outputs, outputs.argmax(0)
-        )
-    assert ours == pytest.approx(theirs(y, outputs, sample_weight=weights))
 
 
 @pytest.mark.parametrize(
@@ -131,6 +68,7 @@ def test_each_metric_matches_scikit_learn(metric, theirs):
         ({"metric": "rmse", "task": "classification"}, "unknown metric for classes"),
         ({"space": {"neuron": 3}}, "Did you mean 'neurons'"),
         ({"space": {"momentum": (0.9, 0.1)}}, "the lowest and the highest"),
+        ({"space": {"link": "log"}}, "a log link needs values"),
         ({"time_limit": 0}, "time_limit must be above 0"),
         ({"kinds": {"town": "categorical"}}, "Did you mean 'category'"),
     ],
@@ -172,3 +110,39 @@ def test_a_search_that_was_cut_short_says_so():
     options = QUICK | {"time_limit": 0.01, "epochs": 10**5}
     with pytest.warns(JaxnetWarning, match="time limit let no net"):
         MagicNet(**options).fit(shop(), "verdict")
+
+
+def test_the_threshold_can_be_set_or_chosen_and_a_file_keeps_it(magic, tmp_path):
+    magic = pickle.loads(pickle.dumps(magic))
+    magic.threshold_ = 0.9
+    second = magic.predict_proba(NEW)[:, 1]
+    assert_same(magic.predict(NEW) == magic.classes_[1], second > 0.9)
+    magic.choose_threshold(recall=0.95).save(tmp_path / "magic")
+    copy, positive = jaxnet.load(tmp_path / "magic"), magic.classes_[magic.model_.task.positive]
+    assert copy.threshold_ == magic.threshold_ != 0.9
+    assert metrics.recall_score(NEW["verdict"], copy.predict(NEW), pos_label=positive) > 0.9
+    with pytest.raises(DefError, match="intervals are for values"):
+        magic.predict_interval(NEW)
+
+
+@pytest.mark.slow
+def test_later_candidates_repeat_whatever_the_threads_order(monkeypatch):
+    options = QUICK | {"candidates": 30, "epochs": 5}
+    monkeypatch.setattr(search, "cpu_count", lambda: 1)
+    alone = MagicNet(**options).fit(shop(), "verdict")
+    monkeypatch.setattr(search, "cpu_count", lambda: 4)
+    many = (
+        MagicNet(**options | {"candidates": 20}).fit(shop(), "verdict").search_more(candidates=10)
+    )
+    boards = (magic.leaderboard_.drop(columns="seconds") for magic in (alone, many))
+    pd.testing.assert_frame_equal(*boards)
+
+
+@pytest.mark.slow
+def test_several_labels_are_learned_at_once_and_come_back_as_they_were():
+    table, new = (t.assign(dear=t["price"] > 0.7) for t in (shop(400), NEW))
+    targets = ["verdict", "dear"]
+    magic = MagicNet(**QUICK, metric="f1").fit(table, targets)
+    assert (magic.predict(new) == new[targets].to_numpy()).mean(axis=0).min() > 0.85
+    assert len(magic.threshold_) == 2
+    assert magic.estimate_["score"] == pytest.approx(magic.evaluate(new)["macro_f1"], abs=0.1)

@@ -12,9 +12,8 @@ def test_progress_ends_near_one_when_the_steps_or_the_time_run_out(seconds, step
     marks = []  # Each step takes one second.
     monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=lambda: len(marks)))
     timer = pace.Pace(1000, seconds)
-    for goal in 0.1, 0.5, 1:
-        while count := timer.towards(goal, 16):
-            marks += (timer.progress - timer.stride * np.arange(count)[::-1]).tolist()
+    while count := timer.next(16):
+        marks += (timer.progress - timer.stride * np.arange(count)[::-1]).tolist()
     assert len(marks) == steps
     assert (np.diff(marks) > 0).all()
     assert marks[-1] > 0.99
