@@ -128,9 +128,10 @@ class Ensemble(Model):
         return cls(members, description["shares"])
 
 
-def _stacked(members: Sequence[Model]) -> Any:
+def _stacked(members: Sequence[Model]) -> tuple[Params, State]:
     trees = ((member.params, member.state) for member in members)
-    return jax.device_put(jax.tree.map(lambda *arrays: np.stack(arrays), *trees))
+    params, state = jax.device_put(jax.tree.map(lambda *arrays: np.stack(arrays), *trees))
+    return params, state
 
 
 def _interface(model: Model) -> dict[str, Any]:

@@ -27,8 +27,11 @@ from jaxnet.net import Net, Params, State
 if TYPE_CHECKING:
     from jaxnet.model.model import Model
 
-POINTS, ROWS = 512, 256
-"""The gradients for each row; and the rows in a call, which is fixed so that results repeat."""
+POINTS = 512
+"""The gradients that are taken for each row."""
+
+OUTPUT_ROWS, GRADIENT_ROWS = 256, 512
+"""The rows in a call. They are fixed, so that no row's rounding depends on how many there are."""
 
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -87,8 +90,8 @@ def _stand_ins(encoding: Any) -> np.ndarray:
 
 def _outputs(model: "Model", x: np.ndarray) -> np.ndarray:
     def evenly(some: np.ndarray) -> np.ndarray:
-        blocks = (some[rows] for rows in slices(len(some), ROWS))
-        return np.concatenate([on_padded(model.block_outputs, ROWS, block) for block in blocks])
+        blocks = (some[rows] for rows in slices(len(some), OUTPUT_ROWS))
+        return np.concatenate([on_padded(model.block_outputs, OUTPUT_ROWS, b) for b in blocks])
 
     return np.asarray(of_checked(model, x, evenly))
 
@@ -104,7 +107,7 @@ def _expected_gradients(
     points = Points(*(jnp.asarray(a, float_type()) for a in (stand_ins[starts], times)))
     bounds = np.round(len(times) * np.cumsum([0, *model.shares]) / sum(model.shares)).astype(int)
     parts = np.zeros((len(x), owners.max() + 1))
-    size = min(ROWS, *(member.net.block_rows for member in model.members))
+    size = min(GRADIENT_ROWS, *(member.net.block_rows for member in model.members))
 
     def block(some: np.ndarray, which: np.ndarray) -> np.ndarray:
         rows, total = jnp.asarray(some, float_type()), np.zeros((size, parts.shape[1]))
@@ -163,7 +166,8 @@ def _along(
     with exact():
         end = columns.apply(own, x)
         total = jax.lax.fori_loop(bounds[0], bounds[1], add, jnp.zeros_like(end))
-    return jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1).T
+    sums: Array = jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1)
+    return sums.T
 
 
 def _split(net: Net) -> tuple[str, Columns, Net]:

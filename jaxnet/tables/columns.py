@@ -59,7 +59,8 @@ class Scale(NamedTuple):
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
         """Roughly the values below which those `shares` of the training rows lay."""
-        return np.interp(3.5 * shares - 1.75, self.ranks or [0], self.knots or [self.median])
+        ranks, knots = self.ranks or [0], self.knots or [self.median]
+        return np.asarray(np.interp(3.5 * shares - 1.75, ranks, knots))
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def test_a_row_adds_up_to_the_probability_of_the_class_that_is_asked_for(magic):
 
 def test_a_row_gets_the_same_numbers_alone_and_from_a_file(magic, tmp_path):
     magic.model_.save(tmp_path / "model.jaxnet")
-    loaded, table = jaxnet.load(tmp_path / "model.jaxnet"), shop(300, seed=1)
+    loaded, table = jaxnet.load(tmp_path / "model.jaxnet"), shop(600, seed=1)
     parts = pd.concat([loaded.explain(table[:1]), loaded.explain(table[1:])])
     whole = magic.model_.explain(table)
     assert_frame_equal(parts, whole, check_exact=True)
