@@ -166,8 +166,8 @@ def _along(
     with exact():
         end = columns.apply(own, x)
         total = jax.lax.fori_loop(bounds[0], bounds[1], add, jnp.zeros_like(end))
-    sums: Array = jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1)
-    return sums.T
+    sums = jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1)
+    return jnp.transpose(sums)
 
 
 def _split(net: Net) -> tuple[str, Columns, Net]:
