@@ -166,8 +166,9 @@ def _along(
     with exact():
         end = columns.apply(own, x)
         total = jax.lax.fori_loop(bounds[0], bounds[1], add, jnp.zeros_like(end))
-    sums = jax.ops.segment_sum(total.T, _spread(columns, np.array(owners)), max(owners) + 1)
-    return jnp.transpose(sums)
+    spread = _spread(columns, np.array(owners))
+    sums: Array = jax.ops.segment_sum(total.T, spread, max(owners) + 1).T
+    return sums
 
 
 def _split(net: Net) -> tuple[str, Columns, Net]:
