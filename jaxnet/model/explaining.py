@@ -161,7 +161,8 @@ def _along(
     def add(i: Array, total: Array) -> Array:
         start = columns.apply(own, points.starts[i][None])
         change = end - start
-        return total + change * jax.grad(explained)(start + points.times[i] * change)
+        gradient: Array = jax.grad(explained)(start + points.times[i] * change)
+        return total + change * gradient
 
     with exact():
         end = columns.apply(own, x)
