@@ -44,6 +44,7 @@ class Columns(Layer):
         most_one_hot: A code with more levels than this gets four learned numbers for each.
         curves: How many each embedded number gets.
         steps: Whether the curves are ramps from -1 to 1, which suit thresholds, and not waves.
+        scale_levels: Whether each output of a code has a learned scale too.
     """
 
     embedded: int = 0
@@ -52,6 +53,7 @@ class Columns(Layer):
     most_one_hot: int = 2**24
     curves: int = 8
     steps: bool = False
+    scale_levels: bool = False
 
     def __post_init__(self) -> None:
         check_int("embedded", self.embedded, 0)
@@ -63,14 +65,24 @@ class Columns(Layer):
         check_int("most_one_hot", self.most_one_hot, 0)
         check_int("curves", self.curves, high=1024)
         check_flag("steps", self.steps)
+        check_flag("scale_levels", self.scale_levels)
 
     def out_shape(self, in_shape: Shape) -> Shape:
         numbers = in_shape[-1] - len(self.levels)
         if len(in_shape) > 1 or numbers < self.embedded:
             least = self.embedded + len(self.levels)
             raise DefError(f"it needs a flat input of {least} or more, got {in_shape}.")
-        widths = (VECTOR if count > self.most_one_hot else count for count in self.levels)
-        return (numbers + MIXTURES * self.embedded + sum(widths),)
+        return (numbers + MIXTURES * self.embedded + sum(self._widths),)
+
+    @property
+    def _widths(self) -> list[int]:
+        return [VECTOR if count > self.most_one_hot else count for count in self.levels]
+
+    def sources(self, inputs: int) -> np.ndarray:
+        """For each output, the one of so many `inputs` that it comes from."""
+        numbers, codes = np.split(np.arange(inputs), [inputs - len(self.levels)])
+        mixtures = numbers[: self.embedded].repeat(MIXTURES)
+        return np.concatenate([numbers, mixtures, codes.repeat(np.array(self._widths, int))])
 
     def init(self, key: Array, in_shape: Shape) -> Arrays:
         numbers = in_shape[-1] - len(self.levels)
@@ -83,6 +95,8 @@ class Columns(Layer):
         for i, count in enumerate(self.levels, start=numbers):
             if count > self.most_one_hot:
                 params[f"vectors{i}"] = jnp.zeros((count, VECTOR))
+        if self.scale_levels and self.levels:
+            params["level_scale"] = jnp.ones(sum(self._widths))
         return params
 
     def first_curves(self, frequency: Any, phase: Any) -> Arrays:
@@ -108,11 +122,14 @@ class Columns(Layer):
             frequency, phase = (params[name].T[..., None] for name in ("frequency", "phase"))
             curves = self.curve(params, frequency * x.T[: self.embedded, None] + phase)
             parts.append((params["mix"].transpose(2, 0, 1) @ curves).reshape(-1, len(x)).T)
-        for i, count in enumerate(self.levels, start=numbers):
-            code = jnp.round(x[:, i, None])
-            if count > self.most_one_hot:
-                found = params[f"vectors{i}"].at[code[:, 0].astype(int)].get(mode="clip")
-                parts.append(jnp.where((code >= 0) & (code < count), found, 0))
-            else:
-                parts.append((code == np.arange(count)).astype(x.dtype))
+        if self.levels:
+            codes = [self._of_code(params, x, *pair) for pair in enumerate(self.levels, numbers)]
+            parts.append(jnp.concatenate(codes, axis=1) * params.get("level_scale", 1))
         return jnp.concatenate(parts, axis=1).astype(jnp.result_type(*params.values() or [x]))
+
+    def _of_code(self, params: Arrays, x: Array, i: int, count: int) -> Array:
+        code = jnp.round(x[:, i, None])
+        if count <= self.most_one_hot:
+            return (code == np.arange(count)).astype(x.dtype)
+        found = params[f"vectors{i}"].at[code[:, 0].astype(int)].get(mode="clip")
+        return jnp.where((code >= 0) & (code < count), found, 0)

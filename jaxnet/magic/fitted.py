@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from jaxnet.data import Scores, Task
+from jaxnet.data import Scores
 from jaxnet.errors import DefError
 from jaxnet.magic.intervals import Intervals
-from jaxnet.model import Ensemble, Model
+from jaxnet.model import Ensemble
 from jaxnet.net.summary import Table
 from jaxnet.tables import Encoding
 
@@ -62,7 +62,7 @@ class Fitted:
 
     @threshold_.setter
     def threshold_(self, threshold: Any) -> None:
-        self._decide_by(self._model.task.with_threshold(threshold))
+        self.model_ = self._model.with_threshold(threshold)
 
     def choose_threshold(
         self, *, recall: Any = None, precision: Any = None, cost: Any = None
@@ -74,14 +74,8 @@ class Fitted:
             precision: The share of the rows that are called positive that should be.
             cost: A pair: what a false alarm costs, and what a miss does.
         """
-        self._decide_by(
-            self._model.task.with_threshold(recall=recall, precision=precision, cost=cost)
-        )
+        self.model_ = self._model.with_threshold(recall=recall, precision=precision, cost=cost)
         return self
-
-    def _decide_by(self, task: Task) -> None:
-        members = [Model(m.net, m.params, inputs=m.inputs, task=task) for m in self._model.members]
-        self.model_ = Ensemble(members, self._model.shares)
 
     def predict(self, table: Any) -> np.ndarray:
         """Each row's label or value."""

@@ -27,6 +27,8 @@ CURVES = 16
 PROJECTED = 16
 """How many dimensions prototypes lie in."""
 
+UNDROPPED: dict[str, Any] = {"drop_prob": 0, "input_drop": 0}
+
 Weights = dict[str, dict[str, np.ndarray]]
 
 
@@ -36,7 +38,7 @@ class Host:
     def __init__(self, examples: Examples, space: Space, kind: str, metric: str) -> None:
         self.examples, self.space, self.metric = examples, space, metric
         self.largest = replace(space.largest(kind), link="identity")
-        bare = replace(self.largest, activation="linear", drop_prob=0, curves="waves", frequency=1)
+        bare = replace(self.largest, activation="linear", curves="waves", frequency=1, **UNDROPPED)
         last = [{"type": "linear", "name": "link"}] * isinstance(examples.task, Values)
         nodes = Net(self._defs(bare, "head", last)).nodes
         self.net = Net.of_nodes([replace(node, layer=self._varied(node)) for node in nodes])
@@ -60,6 +62,7 @@ class Host:
 
     def _defs(self, one: Candidate, head: str = "", link: Collection[Def] = ()) -> list[Def]:
         first, spread = self.examples.encoding.defs(one.frequency or None)
+        spread |= {"scale_levels": True} | ({"drop_prob": one.input_drop} if one.input_drop else {})
         if "embedded" in spread:
             spread |= {"curves": CURVES, "steps": one.curves == "steps"}
         dropout = {"drop_prob": one.drop_prob} if one.drop_prob else {}
@@ -101,6 +104,7 @@ class Host:
             spread["scale"][unused] = w[unused] = 0
             w *= (len(w) / max(1, len(w) - len(unused))) ** 0.5
         state["columns1"]["steps"][...] = one.curves == "steps"
+        state["columns1"]["drop_prob"][...] = one.input_drop
         if one.kind == "prototypes":
             state["prototypes1"]["drop_prob"][...] = one.drop_prob
         else:
@@ -144,7 +148,7 @@ class Host:
             task = replace(task, standard=Standard(0 * mean, mean))
             link = [{"type": "exp", "highest": _highest(examples)}]
         # Nets that differ only in how they started or trained share a compilation.
-        plain = replace(one, drop_prob=0, frequency=float(bool(one.frequency)))
+        plain = replace(one, frequency=float(bool(one.frequency)), **UNDROPPED)
         net, models = Net(self._defs(plain, link=link)), []
         *_, last = net.param_shapes
         for params in (self.extract(net, own) for own in trained):

@@ -37,7 +37,7 @@ class Intervals:
         rows: How many errors those were.
     """
 
-    spread: Model | None
+    spread: Ensemble | None
     lowest: np.ndarray
     factors: np.ndarray
     quantiles: np.ndarray
@@ -87,7 +87,7 @@ class Intervals:
         arrays = {name: getattr(self, name) for name in ("lowest", "factors", "quantiles")}
         description: dict[str, Any] = {"rows": self.rows}
         if self.spread:
-            description["spread"], arrays["spread"] = self.spread.to_saved()
+            description["spread"], arrays["spread"] = self.spread.to_saved(with_inputs=False)
         return description, saving.flattened(arrays)
 
     @classmethod
@@ -119,7 +119,7 @@ def _likeliest(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 def _learned(
     validation: CrossValidation, sizes: np.ndarray, space: Space, deadline: float
-) -> tuple[Model | None, np.ndarray]:
+) -> tuple[Ensemble | None, np.ndarray]:
     """Nets that predict the `sizes` of the judged rows' errors, and what they say out of fold."""
     examples, held, seed = validation.examples, validation.held, validation.seed
     y = np.zeros_like(examples.data.y)

@@ -191,7 +191,7 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         best = ranked[0].candidate
         self.best_defs_ = validation.rigs[best.kind].host.net_of(best).defs
         units = folding.units(validation.examples, validation.held)
-        self.estimate_ = selection.estimate(judge, outputs, chosen, units)
+        self.estimate_ = selection.estimate(judge, outputs, chosen, units, ranked[0].scores[-1])
         done = max(trial.epochs / trial.candidate.epochs for trial in recipe.members)
         if done < UNDERTRAINED:
             warn(

@@ -7,28 +7,29 @@ import numpy as np
 
 from jaxnet.magic.space import CHOICES, COUNTS, Candidate, Space, completed
 
-FIELDS = "kind", "activation", "curves", "frequency", "drop_prob", "weight_decay", "learning_rate"
+FIELDS = "kind activation curves frequency drop_prob input_drop weight_decay learning_rate"
 SHARES = "l1_decay", "epochs"
 PROVEN = [
-    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.04, 0.15),
-    ("layers", "silu", "waves", 0.7, 0.1, 0.3, 0.02, 0.001, 0.3),
-    ("layers", "silu", "steps", 0.5, 0.1, 0.1, 0.02, 0.09, 0.12),
-    ("layers", "relu", "steps", 2.0, 0.05, 0.3, 0.02, 0.004, 0.35),
-    ("layers", "relu", "waves", 4.0, 0.1, 0.3, 0.02, 0.01, 0.3),
-    ("layers", "silu", "waves", 0.05, 0.1, 0.3, 0.02, 0.004, 0.25),
-    ("layers", "relu", "steps", 2.0, 0.1, 0.1, 0.02, 0.25, 0.15),
-    ("prototypes", "", "waves", 1.0, 0.3, 0.0, 0.03, 0.012, 0.25),
-    ("layers", "silu", "steps", 2.0, 0.1, 0.1, 0.02, 0.012, 0.04),
-    ("prototypes", "", "steps", 2.0, 0.3, 0.0, 0.03, 0.05, 0.2),
-    ("layers", "relu", "steps", 4.0, 0.05, 0.1, 0.02, 0.1, 0.15),
-    ("layers", "silu", "waves", 0.5, 0.1, 0.3, 0.02, 0.04, 0.2),
+    ("layers", "relu", "steps", 2.0, 0.1, 0.0, 0.1, 0.02, 0.04, 0.15),
+    ("layers", "silu", "waves", 1.0, 0.1, 0.0, 0.3, 0.02, 0.001, 0.3),
+    ("layers", "relu", "waves", 4.0, 0.1, 0.0, 0.3, 0.02, 0.01, 0.3),
+    ("layers", "silu", "steps", 0.5, 0.3, 0.2, 0.1, 0.01, 0.025, 0.12),
+    ("layers", "relu", "steps", 2.0, 0.05, 0.0, 0.3, 0.02, 0.004, 0.35),
+    ("layers", "silu", "waves", 0.05, 0.1, 0.0, 0.3, 0.02, 0.004, 0.25),
+    ("layers", "relu", "steps", 2.0, 0.1, 0.02, 0.1, 0.02, 0.25, 0.15),
+    ("prototypes", "", "waves", 1.0, 0.3, 0.0, 0.0, 0.03, 0.012, 0.25),
+    ("layers", "silu", "steps", 0.5, 0.1, 0.02, 0.1, 0.02, 0.09, 0.12),
+    ("prototypes", "", "steps", 2.0, 0.3, 0.02, 0.0, 0.03, 0.05, 0.2),
+    ("layers", "silu", "steps", 2.0, 0.1, 0.02, 0.1, 0.02, 0.012, 0.04),
+    ("layers", "relu", "steps", 4.0, 0.05, 0.0, 0.1, 0.02, 0.1, 0.15),
+    ("layers", "silu", "waves", 0.5, 0.1, 0.1, 0.3, 0.02, 0.03, 0.2),
 ]
 """The first candidates, each of which does well on tables where those before it do not.
 
 A row holds the `FIELDS`, and then the `SHARES` of their highest. All have the largest size.
 """
 
-SPREAD = ("layers", "silu", "steps", 0.5, 0.1, 0.1, 0.02, 0.05, 0.06)
+SPREAD = ("layers", "silu", "steps", 0.5, 0.1, 0.0, 0.1, 0.02, 0.05, 0.06)
 """Likewise, the net that learns where errors are large. They are noisy, so it is a simple one."""
 
 TEXT_SHARES = (1.0, 0.0, 0.125, 0.0, 1.0)
@@ -69,7 +70,7 @@ def child(space: Space, parent: Candidate, rng: np.random.Generator) -> Candidat
 
 
 def _settings(space: Space, row: tuple[Any, ...]) -> dict[str, Any]:
-    settings = {"method": "adam", "momentum": 0.9} | dict(zip(FIELDS + SHARES, row, strict=True))
+    settings = dict(zip([*FIELDS.split(), *SHARES], row, strict=True), method="adam", momentum=0.9)
     for name in *SHARES, "depth", "neurons":
         low, high = getattr(space, name)
         settings[name] = max(low, settings.get(name, 1) * high)

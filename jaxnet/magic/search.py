@@ -28,7 +28,7 @@ FIRST_SECONDS, FIRST_SHARE = 2, 0.15
 REFITS, REFITTING = 2, 0.55
 """The nets for each pick that train on all rows, and the most of the time that is kept for them."""
 
-WHOLE = 3
+WHOLE = 6
 """How many of the folds' nets one that trained on all rows counts as."""
 
 GENERATION = 16

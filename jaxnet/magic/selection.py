@@ -82,19 +82,25 @@ def unseen(
     return {"outputs": outputs, "chosen": chosen}
 
 
-def estimate(judge: Judge, outputs: np.ndarray, chosen: np.ndarray, units: np.ndarray) -> Scores:
+def estimate(
+    judge: Judge, outputs: np.ndarray, chosen: np.ndarray, units: np.ndarray, leader: float
+) -> Scores:
     """The score, and how far 19 of 20 tests on a third as many new rows would lie from it.
 
     That counts the luck in both sets of rows. Rows that share a number in `units` share theirs.
+    New rows also get far more nets than a judged row did. That may gain half as much again as
+    averaging has gained over the score of the `leader`.
     """
     blocks = units % BLOCKS
     rests = [blocks != block for block in np.unique(blocks)]
     scores = [judge.on(r).score(outputs[:, r], chosen[r]) for r in rests if r.any()]
-    standard_error = np.sqrt((len(scores) - 1) * np.var(scores)) if scores else np.inf
+    standard_error = np.sqrt((len(scores) - 1) * np.var(scores)) if scores else 0.0
+    score = judge.score(outputs, chosen)
+    gain = max(0, judge.badness(leader) - judge.badness(score))
     return {
         "metric": judge.metric,
-        "score": judge.score(outputs, chosen),
+        "score": score,
         "baseline": judge.baseline(),
-        "error": float(2 * np.sqrt(1 + 3) * standard_error),
+        "error": float(2 * np.sqrt(1 + 3) * standard_error + gain / 2),
         "rows": -(-len(units) // 3),
     }

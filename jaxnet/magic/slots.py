@@ -32,10 +32,17 @@ def _zeros(*names: str) -> Arrays:
     return {name: jnp.zeros(()) for name in names}
 
 
+class Dropping(Layer):
+    """Dropout follows, as much as its state says."""
+
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        return drop(ctx.key, self.apply(params | ctx.state, x), ctx.state["drop_prob"]), ctx.state
+
+
 @dataclass(frozen=True)
-class AnyColumns(Columns):
+class AnyColumns(Dropping, Columns):
     def init_state(self, in_shape: Shape) -> Arrays:
-        return _zeros("steps")
+        return _zeros("steps", "drop_prob")
 
     def curve(self, params: Arrays, x: Array) -> Array:
         return jnp.where(params["steps"], step(x), wave(x))
@@ -48,7 +55,7 @@ class AnyPrototypes(Prototypes):
 
 
 @dataclass(frozen=True)
-class Slot(Dense):
+class Slot(Dropping, Dense):
     """An fc layer whose state picks its activation and dropout, or passes the input on unused."""
 
     activations: tuple[str, ...] = ()
@@ -61,9 +68,6 @@ class Slot(Dense):
         for i, name in enumerate(self.activations):
             y = jnp.where(params["activation"] == i, REGISTRY[name]().apply({}, z), y)
         return jnp.where(params["used"], y, x) if x.shape == y.shape else y
-
-    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        return drop(ctx.key, self.apply(params | ctx.state, x), ctx.state["drop_prob"]), ctx.state
 
 
 @dataclass(frozen=True)

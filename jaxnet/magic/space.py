@@ -21,6 +21,8 @@ CHOICES = {
 COUNTS = {"depth": 16, "neurons": 4096, "batch_size": 2**20, "epochs": 2**20}
 """The settings that are whole numbers, and the most that each may be."""
 
+SHARES = ("drop_prob", "input_drop", "momentum")
+
 PROTOTYPES = 256
 ROWS_FOR_WIDE_NETS = 8000
 """With fewer rows, narrow nets do as well, and in fewer steps."""
@@ -35,6 +37,7 @@ class Candidate:
     neurons: int
     activation: str
     drop_prob: float
+    input_drop: float
     curves: str
     frequency: float
     link: str
@@ -61,6 +64,7 @@ class Space:
     depth: tuple[int, int] = (1, 3)
     activation: tuple[str, ...] = ("relu", "silu")
     drop_prob: tuple[float, float] = (0.0, 0.5)
+    input_drop: tuple[float, float] = (0.0, 0.4)
     curves: tuple[str, ...] = CHOICES["curves"]
     frequency: tuple[float, float] = (0.0, 8.0)
     link: tuple[str, ...] = ("identity",)
@@ -128,7 +132,7 @@ def _checked(name: str, value: Any) -> tuple[Any, ...]:
             if one > 1:
                 raise DefError(f"text is a share, from 0 to 1, got {one!r}.")
         else:
-            check_number(name, one, 0, below=1 if name in ("drop_prob", "momentum") else np.inf)
+            check_number(name, one, 0, below=1 if name in SHARES else np.inf)
     if not values or not (name in CHOICES or (len(values) <= 2 and values[0] <= values[-1])):
         raise DefError(f"{name} must be one value, or the lowest and the highest, got {value!r}.")
     return values if name in CHOICES else (values[0], values[-1])

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet.backend import Compiled, exact
-from jaxnet.data import Inputs, Scaling
+from jaxnet.data import Inputs, Scaling, Task
 from jaxnet.errors import DefError
 from jaxnet.model import running, saving
 from jaxnet.model.model import Model
@@ -79,6 +79,9 @@ class Ensemble(Model):
         members = [member.with_pixel_scaling(scale, offset) for member in self.members]
         return type(self)(members, self.shares)
 
+    def _with_task(self, task: Task) -> Self:
+        return type(self)([member._with_task(task) for member in self.members], self.shares)
+
     def apply(self, x: Any) -> Array:
         pairs = zip(self.shares, self.members, strict=True)
         return jnp.asarray(sum(share * m.apply(x) for share, m in pairs)) / sum(self.shares)
@@ -107,11 +110,12 @@ class Ensemble(Model):
     def block_logits(self, x: np.ndarray) -> np.ndarray:
         return self.task.loss.logits_of(self.block_outputs(x))
 
-    def to_saved(self) -> Saved:
+    def to_saved(self, with_inputs: bool = True) -> Saved:
+        """Without the inputs, `from_saved` must be given them."""
         descriptions, arrays = zip(*(member.to_saved() for member in self.members), strict=True)
         numbered = {str(i): own for i, own in enumerate(arrays)}
         for i, member in enumerate(self.members):
-            if i and member.inputs is self.inputs:
+            if (i or not with_inputs) and member.inputs is self.inputs:
                 del descriptions[i]["inputs"]
                 own = arrays[i].items()
                 numbered[str(i)] = {key: a for key, a in own if not key.startswith("standard/x/")}
@@ -123,7 +127,7 @@ class Ensemble(Model):
     ) -> Self:
         members: list[Model] = []
         for i, own in enumerate(description["members"]):
-            shared = None if "inputs" in own else members[0].inputs
+            shared = None if "inputs" in own else inputs or members[0].inputs
             members.append(Model.from_saved(own, saving.under(arrays, str(i)), shared))
         return cls(members, description["shares"])
 

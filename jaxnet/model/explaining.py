@@ -20,7 +20,6 @@ from jaxnet.backend import Compiled, exact, float_type, in_threads, on_padded, s
 from jaxnet.data import Task
 from jaxnet.errors import DefError, check_choice
 from jaxnet.layers import Columns, Input
-from jaxnet.layers._columns import MIXTURES, VECTOR
 from jaxnet.model.running import of_checked
 from jaxnet.net import Net, Params, State
 
@@ -167,7 +166,7 @@ def _along(
     with exact():
         end = columns.apply(own, x)
         total = jax.lax.fori_loop(bounds[0], bounds[1], add, jnp.zeros_like(end))
-    spread = _spread(columns, np.array(owners))
+    spread = np.array(owners)[columns.sources(len(owners))]
     sums: Array = jax.ops.segment_sum(total.T, spread, max(owners) + 1).T
     return sums
 
@@ -179,14 +178,6 @@ def _split(net: Net) -> tuple[str, Columns, Net]:
         raise DefError("explain needs a net whose input goes to a columns layer, and to no other.")
     entry = replace(second, layer=Input(out_depth=second.out_shape[0]), inputs=())
     return second.name, second.layer, Net.of_nodes([entry, *later])
-
-
-def _spread(columns: Columns, owners: np.ndarray) -> np.ndarray:
-    """The `owners` of that layer's outputs, from those of its inputs."""
-    numbers, codes = np.split(owners, [len(owners) - len(columns.levels)])
-    widths = [VECTOR if count > columns.most_one_hot else count for count in columns.levels]
-    waves = numbers[: columns.embedded].repeat(MIXTURES)
-    return np.concatenate([numbers, waves, codes.repeat(np.array(widths, int))])
 
 
 def _settle(parts: np.ndarray, totals: np.ndarray) -> None:

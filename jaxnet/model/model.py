@@ -118,7 +118,7 @@ class Model:
     def predict(self, x: Any) -> Any:
         """Each row's class, ``(rows,)``; or its values, ``(rows, n)``, or ``(rows,)`` if n is 1.
 
-        A multilabel net gives ``(rows, n)``, with 1 for each class that is likelier than not.
+        A multilabel net gives ``(rows, n)``, with 1 for each class that is above its threshold.
         With "each", the steps or pixels follow the rows, as they did in `y`.
         """
         return self._collect(x, self.decide)
@@ -196,6 +196,17 @@ class Model:
         """A model that reads uint8 inputs as ``x * scale + offset``."""
         inputs = self.inputs.with_pixel_scaling(scale, offset)
         return type(self)(self.net, self.params, self.state, inputs=inputs, task=self.task)
+
+    def with_threshold(self, threshold: Any = None, **aim: Any) -> Self:
+        """A model that predicts the second of two classes above that probability.
+
+        A MagicNet's model takes a `recall`, `precision` or `cost` too, as in `choose_threshold`.
+        """
+        return self._with_task(self.task.with_threshold(threshold, **aim))
+
+    def _with_task(self, task: Task) -> Self:
+        arrays = self.params, self.state
+        return type(self)(self.net, *arrays, inputs=self.inputs, task=task, history=self.history)
 
     def freeze(self, *names: str) -> "Model":
         """A model in which training leaves the named layers alone; all, if none is named."""

@@ -148,12 +148,7 @@ class Column:
         notes = [f"{known.min():.6g} to {known.max():.6g}"] * (self.kind == "number")
         notes += [f"{len(series)} numbers"] * (self.kind == "vector")
         notes += [f"{is_gap.mean():.1%} missing"] * bool(is_gap.any())
-        distinct, repeats = np.unique(_thinned(known), return_counts=True)
-        spikes = distinct[repeats >= 4].tolist()
-        is_spiky = (
-            repeats.max() > repeats.sum() / 2 and 8 <= len(spikes) <= len(distinct) <= most_spikes
-        )
-        levels = spikes if is_spiky and self.kind == "number" else []
+        levels = _spikes(known, most_spikes) if self.kind == "number" else []
         column = replace(self, note=", ".join(notes), levels=levels, gaps=sorted(gaps))
         scales, made_up = list(map(Scale.of, series)), list(map(stand_ins.packed, series))
         return replace(column, scales=scales, stand_ins=made_up)
@@ -255,6 +250,15 @@ class Column:
 
     def to_saved(self) -> Saved:
         return asdict(self), {}
+
+
+def _spikes(values: np.ndarray, most: int) -> list[float]:
+    """Beside one that fills most rows, the values that recur too far apart to do so by chance."""
+    distinct, repeats = np.unique(_thinned(values), return_counts=True)
+    spikes = distinct[repeats >= 4]
+    if repeats.max() <= repeats.sum() / 2 or not 8 <= len(spikes) <= len(distinct) <= most:
+        return []
+    return spikes.tolist() if np.median(np.diff(spikes)) > 4 * np.diff(distinct).min() else []
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:

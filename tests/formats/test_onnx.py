@@ -90,7 +90,7 @@ def test_a_table_model_takes_the_inputs_that_it_documents(magic):
 @pytest.mark.slow
 def test_the_codes_of_a_spiky_number_go_along():
     rng = np.random.default_rng(0)
-    x = np.stack([rng.integers(-30, 12, 600).clip(0) * 1.5, rng.normal(size=600)], axis=1)
+    x = np.stack([rng.integers(-30, 12, 600).clip(0) ** 2 * 1.5, rng.normal(size=600)], axis=1)
     magic = jaxnet.MagicNet(**QUICK).fit(x, x[:, 0] % 2 + x[:, 1])
     assert magic.model_.inputs.columns[0].levels
     assert_close(run(magic, x)[0][:, 0], magic.predict(x), 1e-5)

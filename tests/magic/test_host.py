@@ -36,7 +36,9 @@ def hosted(target, kind="layers", metric="loss", **changes):
 def test_the_host_trains_exactly_as_the_candidates_own_net_would(kind, method, curves):
     smaller = {"depth": 1, "neurons": 8, "activation": "tanh"} if kind == "layers" else {}
     changes = {"method": method, "curves": curves, "weight_decay": 0.3 * (method == "adam")}
-    host, one, current, x, y = hosted("verdict", kind, drop_prob=0, **changes, **smaller)
+    host, one, current, x, y = hosted(
+        "verdict", kind, drop_prob=0, input_drop=0, **changes, **smaller
+    )
     rate = one.learning_rate / 2  # Halfway, it has been annealed that far.
     optimizer = {
         "adam": jaxnet.optim.AdamW(rate, 0.9, 0.95, weight_decay=0.3),

@@ -44,7 +44,7 @@ def test_about_19_of_20_tests_lie_within_the_stated_error(copies):
     for _ in range(100):
         y, new = rng.normal(size=(1200, 1))[units], rng.normal(size=400 // copies)
         judge = judge_of(Values(Regression(1)), "mae", y, ones, ones)
-        found = selection.estimate(judge, 0 * y.T, 0 * y, units)
+        found = selection.estimate(judge, 0 * y.T, 0 * y, units, leader=0)
         within.append(abs(np.abs(new).mean() - found["score"]) <= found["error"])
     assert found["rows"] == 400
     assert 0.88 <= np.mean(within) < 1

@@ -32,7 +32,7 @@ FIELDS = {
     "batchnorm": "eps momentum",
     "layernorm": "eps",
     "groupnorm": "eps groups",
-    "columns": "embedded levels frequency most_one_hot curves steps",
+    "columns": "embedded levels frequency most_one_hot curves steps scale_levels",
     "prototypes": "num_neurons drop_prob",
     "exp": "highest",
     "embedding": "num_neurons vocabulary",
@@ -168,4 +168,6 @@ def _columns(layer: layers.Columns, numbers: int, p: Weights, x: Value) -> Value
             row = (g("Clip", code, -1.0, float(levels)) + 1.0).astype(np.int64)
             found = g("Gather", np.pad(vectors, [(1, 1), (0, 0)]), row, dtype=np.float32)
             parts.append(found.reshape(vectors.shape[1]))
-    return g.concat(parts)
+    if (scale := p.get("level_scale")) is None:
+        return g.concat(parts)
+    return g.concat([*parts[: -len(layer.levels)], g.concat(parts[-len(layer.levels) :]) * scale])
