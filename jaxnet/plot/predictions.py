@@ -13,9 +13,8 @@ from jaxnet.data.checks import as_numbers
 from jaxnet.errors import DataError, DefError
 from jaxnet.layers import Each, Padded
 from jaxnet.model import Model, model_of
-from jaxnet.plot.canvas import BLUE, GREY, mosaic, plain, prepare, stretched
+from jaxnet.plot.canvas import BLUE, GREY, MOST_POINTS, cloud, mosaic, plain, prepare, stretched
 
-MOST_POINTS = 5000
 MOST_NAMED = 40
 
 
@@ -115,9 +114,7 @@ def predictions(model: Any, x: Any, y: Any = None, ax: Axes | None = None) -> Fi
     outputs = Padded.of(outputs).values if isinstance(outputs, list) else outputs
     y, _, outputs = model.task.flat(data.y, data.weights, outputs)
     figure, ax = prepare(ax, "Predicted against actual", xlabel="actual", ylabel="predicted")
-    shown = np.random.default_rng(0).permutation(y.size)[:MOST_POINTS]
-    alpha = float(np.clip(20 / len(shown) ** 0.5, 0.2, 0.8))
-    ax.scatter(y.ravel()[shown], outputs.ravel()[shown], 10, BLUE, alpha=alpha, lw=0)
+    cloud(ax, y, outputs)
     ax.axline((y.mean(), y.mean()), slope=1, color=GREY, lw=1)
     return figure
 

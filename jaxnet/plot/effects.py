@@ -1,0 +1,123 @@
+"""Shows which columns a table's model relies on, and how its prediction moves with each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+
+from jaxnet.plot.canvas import BLUE, GREY, ORANGE
+from jaxnet.plot.charts import axes, captioned, chart
+from jaxnet.plot.dependence import ROWS, Dependence
+from jaxnet.plot.judged import Judged
+from jaxnet.plot.markup import Html, joined, own, say, table, tag
+from jaxnet.plot.outcome import Moves, Outcome, grid
+from jaxnet.plot.words import cell, hundredths, number, with_unit
+
+MOST_RANKED, MOST_DRAWN, BINS = 12, 6, 30
+COLOURS = (BLUE, ORANGE, "#2e8b57", "#8e44ad")
+Span = tuple[float, float]
+
+
+def importance(growth: pd.Series, score: str) -> Html:
+    """`growth` is what `Model.importance` gave, in units of that `score`."""
+    top, largest = growth.iloc[:MOST_RANKED], growth.abs().max() or 1
+    bars = (tag("i", style=f"width:{max(0, value) / largest:.1%}") for value in top)
+    rows = [
+        [own(name), tag("div.track", bar), number(value, largest)]
+        for (name, value), bar in zip(top.items(), bars, strict=True)
+    ]
+    rest = f" These are the first {len(top)} of {len(growth):,}." * (len(growth) > len(top))
+    note = (
+        "The longer a column's bar, the worse the model does when that column is shuffled. "
+        f"Columns that say the same thing share the credit.{rest}"
+    )
+    bars_table = table([["Column", "", f"Added {score}"], *rows], [2], "bars")
+    return joined([tag("h2", "What the model relies on"), tag("p", note), bars_table])
+
+
+def dependences(judged: Judged, growth: pd.Series, outcomes: Sequence[Outcome]) -> Html:
+    """Several targets each get a few of the top columns: those that move them most."""
+    is_single = len(outcomes) == 1
+    names = [str(name) for name in growth.index[growth > 0]]
+    names = [name for name in names if judged.columns[name].kind not in ("text", "vector")]
+    found = [Dependence.of(judged, name) for name in names[: MOST_DRAWN * (2 - is_single)]]
+    if not found:
+        return Html()
+    note = (
+        f"The average prediction for {min(ROWS, judged.data.count)} real rows, when one column is "
+        "changed and the rest stay as they are. Grey bars show where the rows lie. This is what "
+        "the model does, and need not be cause and effect."
+    )
+    parts = [tag("h2", "How the prediction moves"), tag("p", note)]
+    for outcome in outcomes:
+        moves, drawn = outcome.moves(np.sum([np.ptp(d.outputs, axis=0) for d in found], 0)), found
+        if not is_single:
+            parts.append(tag("h3", own(outcome.name)))
+            drawn = sorted(found, key=lambda d: -np.ptp(d.outputs[:, moves.places]))[:3]
+        if moves.names[1:]:
+            keys = _coloured([say("●&nbsp;{}", own(name)) for name in moves.names])
+            parts.append(tag("p.keys", "The classes that move most: ", joined(keys, " ")))
+        shown = np.concatenate([d.outputs[:, moves.places] for d in drawn])
+        span = shown.min(), np.ptp(shown) or 1
+        figures = (
+            (_dots if d.kind == "category" else _lines)(judged, d, moves, span) for d in drawn
+        )
+        parts.append(grid(*figures))
+    return joined(parts)
+
+
+def _lines(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
+    (low, size), known = span, found.values[~np.isnan(found.values)]
+    ax = axes(ylim=(low - 0.25 * size, low + 1.05 * size))
+    at = np.array([np.median(found.values[group]) for group in found.groups])
+    for line, colour in zip(found.outputs[:, moves.places].T, COLOURS, strict=False):
+        ax.plot(at, line, ".-", color=colour)
+    if moves.are_chances:
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+    ax.set_yticks([t for t in ax.get_yticks()[1:-1] if t >= 0 or low < 0])
+    ends = (known.min(), known.max()) if found.kind == "date" else (at[0], at[-1])
+    edges = np.linspace(*ends, BINS + 1)
+    if not (known % 1).any() and np.ptp(ends) <= 3 * BINS:
+        edges = np.arange(ends[0] - 0.5, ends[1] + 1)
+        ax.locator_params(axis="x", integer=True)
+    counts, beneath = np.histogram(known, edges)[0], ax.get_xaxis_transform()
+    ax.stairs(
+        0.16 * counts / counts.max(), edges, fill=True, color=GREY, alpha=0.4, transform=beneath
+    )
+    if found.kind == "date":
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
+        ax.xaxis.set_major_formatter(dates.AutoDateFormatter(locator))
+    left_out = {
+        "the most extreme {}% of rows": len(known) - counts.sum(),
+        "the {}% of rows where it is empty": len(found.values) - len(known),
+    }
+    notes = [which.format(hundredths(n / len(found.values))) for which, n in left_out.items() if n]
+    note = f"Not shown: {', and '.join(notes)}." if notes else ""
+    return chart(ax, found.name, note, with_unit(found.name, judged.unit(found.name)), moves.axis)
+
+
+def _dots(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
+    (low, size), cells, rows = span, judged.cells(found.name), []
+    outputs = found.outputs[:, moves.places]
+    for k in np.argsort(-outputs[:, 0]):
+        group, pairs = found.groups[k], zip(outputs[k], COLOURS, strict=False)
+        dots = (tag("i.dot", style=f"left:{(v - low) / size:.1%};background:{c}") for v, c in pairs)
+        is_rare = judged.columns[found.name].kind == "category" and found.values[group[0]] < 0
+        rows.append(
+            [
+                tag("small", "rare or new") if is_rare else cell(cells.iloc[group[0]]),
+                tag("div.track", *dots),
+                joined(_coloured(list(map(moves.written, outputs[k]))), "<br>"),
+                tag("small", f"{hundredths(len(group) / len(cells))}%"),
+            ]
+        )
+    rest = 1 - sum(map(len, found.groups)) / len(cells)
+    note = f"Not shown: the {hundredths(rest)}% of rows with rarer values." if rest else ""
+    listed = table([["", "", "Predicted", "Rows"], *rows], [2, 3], "bars")
+    return captioned(found.name, note, tag("p.axis", moves.axis), listed)
+
+
+def _coloured(items: Sequence[object]) -> list[Html]:
+    pairs = zip(items, COLOURS, strict=False)
+    return [tag("span", item, style=f"color:{colour}") for item, colour in pairs]

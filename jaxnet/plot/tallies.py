@@ -1,0 +1,83 @@
+"""The report's tables of scores, of mixed-up classes and of the worst rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.data import Scores
+from jaxnet.model.scores import of_parts
+from jaxnet.plot.judged import Judged
+from jaxnet.plot.markup import Html, joined, own, say, table, tag
+from jaxnet.plot.outcome import Outcome
+from jaxnet.plot.predictions import worst_rows
+from jaxnet.plot.words import cell, meaning, number
+
+WORST, MOST_COLUMNS = 10, 40
+
+
+def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
+    """What `evaluate` returned. The `names` are those of the classes or the outputs."""
+    rows = [
+        [say("{}<br>{}", name, tag("small", meaning(name)))]
+        + [number(value, max(abs(guess), abs(scores[name])), 4) for value in (scores[name], guess)]
+        for name, guess in scores["baseline"].items()
+        if name != "loss" or "rmse" not in scores
+    ]
+    parts = [tag("h2", "Scores"), table([["Score", "Model", "Constant guess"], *rows], [1, 2])]
+    if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
+        parts.append(tag("div.table", Html(of_parts(scores, names).markup)))
+    if "per_class" in scores:
+        note = (
+            "Precision is the share of its answers for a class that are right. Recall is the share "
+            "of a class's rows that it finds, f1 blends the two, and support counts the rows."
+        )
+        parts.append(tag("p.note", note))
+    return joined(parts)
+
+
+def confusion(counts: np.ndarray, names: Sequence[str]) -> Html:
+    """Where names would crowd the header, numbers stand for them."""
+    is_crowded = len(names) > 3 and max(map(len, names)) * len(names) > 60
+    marks = [f"{k + 1}. " * is_crowded for k in range(len(names))]
+    header = [mark.strip(". ") or own(name) for mark, name in zip(marks, names, strict=True)]
+    lines = [tag("tr", tag("th", "Actual ↓ Predicted →"), *(tag("th", name) for name in header))]
+    for mark, name, row in zip(marks, names, counts, strict=True):
+        shades = (
+            f"background:rgb(42 111 176/{0.55 * (n / max(1, row.sum())) ** 0.5:.0%})" for n in row
+        )
+        cells = (
+            tag("td", f"{n:,}" if n else "", style=s) for n, s in zip(row, shades, strict=True)
+        )
+        lines.append(tag("tr", tag("td", mark, own(name)), *cells))
+    note = "How many rows of each class got each answer. The right answers run down the diagonal."
+    matrix = tag("div.table.matrix", tag("table", *lines))
+    return joined([tag("h3", "Confusion matrix"), tag("p.note", note), matrix])
+
+
+def mistakes(judged: Judged, outcomes: Sequence[Outcome], growth: pd.Series) -> Html:
+    """The worst rows of a table. Their columns come in the order of `growth`, the unused last."""
+    assert judged.table is not None
+    used = [judged.cells(str(name)).name for name in growth.index]
+    targets = [outcome.name for outcome in outcomes]
+    names = [*used, *(name for name in judged.table if name not in (*used, *targets))]
+    note = "Rows count from 0, without the header. The columns that matter most come first"
+    note += f", and {len(names) - MOST_COLUMNS:,} are left out" * (len(names) > MOST_COLUMNS)
+    parts, names = [], names[:MOST_COLUMNS]
+    for outcome in outcomes:
+        worst = worst_rows(outcome.errors(), WORST // min(2, len(outcomes)))
+        if not len(worst):
+            continue
+        some = judged.table.iloc[worst]
+        cells = zip(worst, some[names].astype(object).itertuples(name=None), strict=True)
+        rows = [[n, *outcome.compared(i), *map(cell, values)] for i, (n, *values) in cells]
+        header = ["Row", "Actual", "Predicted", *names]
+        parts.append(tag("h3", own(outcome.name)) if outcomes[1:] else Html())
+        parts.append(table([list(map(_block, row)) for row in (header, *rows)], style="rows"))
+    intro = "A mistake this large may also mean that the row's actual value is wrong."
+    heading = [tag("h2", "The worst mistakes"), tag("p", f"{intro} {note}.")]
+    return joined([*heading, *parts]) if parts else Html()
+
+
+def _block(content: object) -> Html:
+    return tag("div", content)
