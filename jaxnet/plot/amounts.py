@@ -16,9 +16,8 @@ BINS = 41
 
 @dataclass(frozen=True)
 class Amount(Outcome):
-    """The output at `place`. `coverage` has the share that was reached for each that was asked."""
+    """A number. `coverage` has the share that was reached for each that was asked."""
 
-    place: int
     unit: str
     coverage: Mapping[float, float]
 

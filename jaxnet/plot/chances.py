@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
-from sklearn import metrics
 
+from jaxnet.data import Curve
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE
 from jaxnet.plot.charts import axes, chart
 from jaxnet.plot.markup import Html, say
@@ -20,17 +20,15 @@ def interval(hits: np.ndarray) -> tuple[float, float]:
 
 def rankings(is_true: np.ndarray, chance: np.ndarray, threshold: float, name: Html) -> list[Html]:
     """The ROC and precision-recall curves of the class with that `name`."""
-    alarms, found, _ = metrics.roc_curve(is_true, chance)
-    precision, recall, _ = metrics.precision_recall_curve(is_true, chance)
-    is_said = chance > threshold
-    roc, pr, own_recall = _square(), _square(), is_said[is_true].mean()
+    curve = Curve.of(is_true, chance)
+    at = np.flatnonzero(curve.thresholds > threshold)[-1]
+    roc, pr = _square(), _square()
     roc.plot([0, 1], [0, 1], "--", color=GREY, lw=1)
-    roc.plot(alarms, found, color=BLUE)
-    _mark(roc, is_said[~is_true].mean(), own_recall, threshold)
+    roc.plot(curve.false_positive_rate, curve.recall, color=BLUE)
+    _mark(roc, curve.false_positive_rate[at], curve.recall[at], threshold)
     pr.plot([0, 1], [is_true.mean()] * 2, "--", color=GREY, lw=1)
-    pr.plot(recall, precision, color=BLUE, drawstyle="steps-post")
-    if is_said.any():
-        _mark(pr, own_recall, is_true[is_said].mean(), threshold)
+    pr.plot(curve.recall, curve.precision, color=BLUE, drawstyle="steps-pre")
+    _mark(pr, curve.recall[at], curve.precision[at], threshold)
     finds = say("Rows of {} that it finds (recall)", name)
     notes = (
         "To find more, it must raise more false alarms. The dashed line is guessing.",
@@ -38,8 +36,10 @@ def rankings(is_true: np.ndarray, chance: np.ndarray, threshold: float, name: Ht
     )
     others, right = say("Other rows that it calls {}", name), "Finds that are right (precision)"
     return [
-        chart(roc, "ROC curve", notes[0], others, finds),
-        chart(pr, "Precision and recall", notes[1], finds, right),
+        chart(roc, f"ROC curve: area {curve.roc_auc:.3f}", notes[0], others, finds),
+        chart(
+            pr, f"Precision and recall: area {curve.average_precision:.3f}", notes[1], finds, right
+        ),
     ]
 
 

@@ -10,7 +10,7 @@ from jaxnet.data.labels import BOOLEANS
 from jaxnet.plot import chances
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
-from jaxnet.plot.words import hundredths, percent, quoted
+from jaxnet.plot.words import hundredths, number, percent, quoted
 
 MOST_FOLLOWED, MOST_LISTED = 4, 6
 RANKS = "tells the classes apart, but is not clearly right more often than a constant guess"
@@ -39,7 +39,7 @@ class Choice(Outcome):
         return say("{}: {}", tag("b", own(self.name)), answers)
 
     def standing(self) -> str:
-        """Where a class is rare, a useful model may be right less often than one that ignores it."""
+        """With a rare class, a useful model may be right less often than one that ignores it."""
         is_usual = self.truth == self._commonest
         leads = self._hits.astype(float) - is_usual
         standing, scores = by_lead(leads.mean(), margin(leads)), self.outputs[:, self._commonest]
@@ -49,13 +49,13 @@ class Choice(Outcome):
         return RANKS if test.pvalue < 0.005 else standing
 
     def findings(self) -> list[Html]:
-        usual = self._commonest
+        ours, guess = self._hits.mean(), (self.truth == self._commonest).mean()
         return [
             say(
                 "Of 100 rows, it gets <b>{}</b> right. Always guessing {} gets {} right.",
-                hundredths(self._hits.mean()),
-                quoted(self.classes[usual]),
-                hundredths((self.truth == usual).mean()),
+                hundredths(ours, guess),
+                quoted(self.classes[self._commonest]),
+                hundredths(guess, ours),
             ),
             *self._details(),
         ]
@@ -78,18 +78,15 @@ class Choice(Outcome):
 
     def compared(self, row: int) -> tuple[object, object]:
         true, said = (own(self.classes[k[row]]) for k in (self.truth, self.said))
-        sure = tag("small", f"({self.written(self.outputs[row, self.said[row]])} likely)")
+        sure = tag("small", f"({percent(self.outputs[row, self.said[row]])} likely)")
         return true, say("{} {}", said, sure) if self.are_chances else said
 
     def moves(self, swings: np.ndarray) -> Moves:
-        places = sorted(np.argsort(-swings)[:MOST_FOLLOWED].tolist())
-        axis = Html("Probability" if self.are_chances else "Score")
-        return Moves(
-            places, [self.classes[k] for k in places], axis, self.written, self.are_chances
-        )
-
-    def written(self, output: float) -> str:
-        return percent(output) if self.are_chances else f"{output:.3g}"
+        most = sorted(np.argsort(-swings[self.place :][: len(self.classes)])[:MOST_FOLLOWED])
+        places, names = [self.place + k for k in most], [self.classes[k] for k in most]
+        if not self.are_chances:
+            return Moves(places, names, Html("Score"), number)
+        return Moves(places, names, Html("Probability"), percent, True)
 
     def pictures(self) -> Html:
         if not self.are_chances:
@@ -104,7 +101,6 @@ class YesNo(Choice):
     """Two classes. The `positive` one is said if the model's output at `place` is high enough."""
 
     positive: int
-    place: int
     threshold: float
 
     @property
@@ -148,4 +144,5 @@ class YesNo(Choice):
 
 
 def _range(hits: np.ndarray) -> list[str]:
-    return list(map(hundredths, chances.interval(hits)))
+    low, high = chances.interval(hits)
+    return [hundredths(low, high), hundredths(high, low)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib import dates
+from matplotlib.axes import Axes
 
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE
 from jaxnet.plot.charts import axes, captioned, chart
@@ -76,25 +77,30 @@ def _lines(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
     if moves.are_chances:
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
     ax.set_yticks([t for t in ax.get_yticks()[1:-1] if t >= 0 or low < 0])
-    ends = (known.min(), known.max()) if found.kind == "date" else (at[0], at[-1])
-    edges = np.linspace(*ends, BINS + 1)
-    if not (known % 1).any() and np.ptp(ends) <= 3 * BINS:
-        edges = np.arange(ends[0] - 0.5, ends[1] + 1)
-        ax.locator_params(axis="x", integer=True)
-    counts, beneath = np.histogram(known, edges)[0], ax.get_xaxis_transform()
-    ax.stairs(
-        0.16 * counts / counts.max(), edges, fill=True, color=GREY, alpha=0.4, transform=beneath
-    )
+    shown = _rug(ax, known, *((known.min(), known.max()) if found.kind == "date" else at[[0, -1]]))
     if found.kind == "date":
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
         ax.xaxis.set_major_formatter(dates.AutoDateFormatter(locator))
     left_out = {
-        "the most extreme {}% of rows": len(known) - counts.sum(),
+        "the most extreme {}% of rows": len(known) - shown,
         "the {}% of rows where it is empty": len(found.values) - len(known),
     }
     notes = [which.format(hundredths(n / len(found.values))) for which, n in left_out.items() if n]
     note = f"Not shown: {', and '.join(notes)}." if notes else ""
     return chart(ax, found.name, note, with_unit(found.name, judged.unit(found.name)), moves.axis)
+
+
+def _rug(ax: Axes, values: np.ndarray, low: float, high: float) -> int:
+    """A histogram along the bottom, in which even one row shows. Returns how many it holds."""
+    edges = np.linspace(low, high, BINS + 1)
+    if not (values % 1).any() and high - low < 10 * BINS:
+        width = np.ceil((high - low + 1) / BINS)
+        edges = np.arange(low - 0.5, high + width, width)
+        ax.locator_params(axis="x", integer=True)
+    counts = np.histogram(values, edges)[0]
+    heights = 0.15 * counts / counts.max() + 0.012 * (counts > 0)
+    ax.stairs(heights, edges, fill=True, color=GREY, alpha=0.4, transform=ax.get_xaxis_transform())
+    return int(counts.sum())
 
 
 def _dots(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
@@ -107,7 +113,7 @@ def _dots(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
         rows.append(
             [
                 tag("small", "rare or new") if is_rare else cell(cells.iloc[group[0]]),
-                tag("div.track", *dots),
+                tag("div.track.scale", *dots),
                 joined(_coloured(list(map(moves.written, outputs[k]))), "<br>"),
                 tag("small", f"{hundredths(len(group) / len(cells))}%"),
             ]

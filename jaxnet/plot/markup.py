@@ -27,14 +27,16 @@ th { vertical-align: bottom; }
 tr > :last-child { padding-right: 0; }
 .right { text-align: right; white-space: nowrap; }
 .rows td { vertical-align: top; }
-.rows :is(th, td) > * { display: block; width: max-content; max-width: 17rem; }
+.rows :is(th, td) > * { display: block; width: max-content; max-width: min(17rem, 40vw); }
 .matrix :is(th, td) { padding: .3rem .45rem; }
+.matrix.large :is(th, td) { padding: .15rem .3rem; font-size: 12px; }
 .matrix tr > :not(:first-child) { text-align: center; }
 .matrix bdi { display: inline-block; max-width: min(20rem, 30vw); vertical-align: top; }
-.bars td:first-child { overflow-wrap: anywhere; min-width: 5rem; }
+:is(.bars, .parts) td:first-child { overflow-wrap: anywhere; min-width: 4rem; }
 .bars table { width: 100%; max-width: 52rem; }
 .bars td:nth-child(2) { width: 40%; }
 .track { position: relative; height: 10px; min-width: 3rem; margin: 0 5px; }
+.scale { background: linear-gradient(#c9ced6, #c9ced6) center / 100% 1px no-repeat; }
 .track i { position: absolute; height: 10px; background: #2a6fb0; }
 .track .dot { width: 10px; margin-left: -5px; border-radius: 50%; }
 .pictures { display: grid; gap: 2rem; margin: 1.5rem 0;

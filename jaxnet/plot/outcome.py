@@ -27,11 +27,12 @@ class Moves(NamedTuple):
 
 @dataclass(frozen=True)
 class Outcome(abc.ABC):
-    """The `truth` and what was `said` for each row. The target has a `name` if it is a column."""
+    """The `truth` and what was `said` for each row. Its outputs start at `place` in the model's."""
 
     name: str
     truth: np.ndarray
     said: np.ndarray
+    place: int
 
     @abc.abstractmethod
     def subject(self) -> Html:

@@ -57,9 +57,9 @@ def _on_rows(judged: Judged, outcomes: list[Outcome]) -> Iterator[Html]:
         if pictures := outcome.pictures():
             about = [": ", own(outcome.name)] * (len(outcomes) > 1)
             yield joined([tag("h2", "How well it does", *about), pictures])
-    yield tallies.scores_of(scores, model.classes)
+    yield tallies.scores_of(scores, model.task.names)
     if 0 < len(counts := np.array(scores.get("confusion", []))) <= MOST_NAMED:
-        yield tallies.confusion(counts, list(map(str, model.task.decode(np.arange(len(counts))))))
+        yield tallies.confusion(counts, model.task.names)
     yield _gallery(_of_predictions(judged, scores, outcomes))
     if judged.table is not None:
         growth = model.importance(judged.data, repeats=1)

@@ -26,8 +26,8 @@ def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
     ]
     parts = [tag("h2", "Scores"), table([["Score", "Model", "Constant guess"], *rows], [1, 2])]
     if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
-        parts.append(tag("div.table", Html(of_parts(scores, names).markup)))
-    if "per_class" in scores:
+        parts.append(tag("div.table.parts", Html(of_parts(scores, names).markup)))
+    if "per_class" in scores and "per_target" not in scores:
         note = (
             "Precision is the share of its answers for a class that are right. Recall is the share "
             "of a class's rows that it finds, f1 blends the two, and support counts the rows."
@@ -41,7 +41,13 @@ def confusion(counts: np.ndarray, names: Sequence[str]) -> Html:
     is_crowded = len(names) > 3 and max(map(len, names)) * len(names) > 60
     marks = [f"{k + 1}. " * is_crowded for k in range(len(names))]
     header = [mark.strip(". ") or own(name) for mark, name in zip(marks, names, strict=True)]
-    lines = [tag("tr", tag("th", "Actual ↓ Predicted →"), *(tag("th", name) for name in header))]
+    lines = [
+        tag(
+            "tr",
+            tag("th", Html("Predicted&nbsp;→<br>Actual&nbsp;↓")),
+            *(tag("th", name) for name in header),
+        )
+    ]
     for mark, name, row in zip(marks, names, counts, strict=True):
         shades = (
             f"background:rgb(42 111 176/{0.55 * (n / max(1, row.sum())) ** 0.5:.0%})" for n in row
@@ -51,7 +57,7 @@ def confusion(counts: np.ndarray, names: Sequence[str]) -> Html:
         )
         lines.append(tag("tr", tag("td", mark, own(name)), *cells))
     note = "How many rows of each class got each answer. The right answers run down the diagonal."
-    matrix = tag("div.table.matrix", tag("table", *lines))
+    matrix = tag("div.table.matrix" + ".large" * (len(names) > 10), tag("table", *lines))
     return joined([tag("h3", "Confusion matrix"), tag("p.note", note), matrix])
 
 
@@ -74,7 +80,7 @@ def mistakes(judged: Judged, outcomes: Sequence[Outcome], growth: pd.Series) -> 
         header = ["Row", "Actual", "Predicted", *names]
         parts.append(tag("h3", own(outcome.name)) if outcomes[1:] else Html())
         parts.append(table([list(map(_block, row)) for row in (header, *rows)], style="rows"))
-    intro = "A mistake this large may also mean that the row's actual value is wrong."
+    intro = "Such a mistake can also mean that the table is wrong."
     heading = [tag("h2", "The worst mistakes"), tag("p", f"{intro} {note}.")]
     return joined([*heading, *parts]) if parts else Html()
 

@@ -6,6 +6,7 @@ from typing import Any
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, NO_BETTER, Outcome, by_lead
+from jaxnet.plot.targets import names_of
 from jaxnet.plot.words import ERRORS, meaning, number
 
 FEW_ROWS = 30
@@ -25,7 +26,10 @@ def verdict(
 ) -> Html:
     """A search's own estimate comes first, unless the rows at hand can be believed instead."""
     standing, estimate = _estimate(given) if hasattr(given, "estimate_") else (None, Html())
-    alone = _box(standing == BETTER, f"The model {standing}.", tag("p", estimate))
+    subject = say("It predicts {}.", joined((tag("b", own(n)) for n in names_of(given)), ", "))
+    alone = _box(
+        standing == BETTER, f"The model {standing}.", tag("p", subject), tag("p", estimate)
+    )
     if judged is None:
         return alone if standing else tag("p", "No rows were given, so the model is not judged.")
     is_seen = held_out is None and judged.seem_trained_on
@@ -34,6 +38,10 @@ def verdict(
     source = f"from {rows}. {SEEN if is_seen else SOURCES[held_out]}"
     held_out = False if is_seen else held_out
     boxes = [_on_rows(outcome, held_out, len(outcomes) > 1) for outcome in outcomes]
+    if 0 < len(outcomes) < len(names_of(given)):
+        boxes.append(
+            tag("p", f"Only these {len(outcomes)} targets are shown, except in the scores.")
+        )
     if standing and not held_out and (held_out is False or standing != BETTER):
         return joined([alone, tag("p", f"What follows is {source}"), *boxes])
     notes = [f"The figures on this page are {source}", estimate]
@@ -45,7 +53,7 @@ def _on_rows(outcome: Outcome, held_out: bool | None, is_one_of_several: bool) -
     where = "On these rows, the" if held_out is None else "The"
     headline, findings = f"{where} model {standing}.", outcome.findings()
     if held_out is False:
-        headline = "The model fits the rows that it was trained on as follows."
+        headline = "These figures flatter the model: it was trained on these rows."
         if standing == NO_BETTER:
             headline = f"Even on the rows that it was trained on, the model {standing}."
     elif count < FEW_ROWS:

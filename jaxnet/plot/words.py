@@ -47,10 +47,11 @@ def amount(figure: str, unit: str) -> str:
     return f"{figure} {unit}".strip()
 
 
-def hundredths(share: float) -> str:
-    """A share out of 100. It is never rounded to none or to all."""
+def hundredths(share: float, beside: float = np.inf) -> str:
+    """A share out of 100, never rounded to none or all, and finely if it is `beside` another."""
     nearest = 100 * min(share, 1 - share)
-    places = 0 if nearest >= 10 or nearest < 1e-9 else max(1, -int(np.floor(np.log10(nearest))))
+    places = int(nearest < 5 or 0 < abs(share - beside) < 0.03)
+    places = 0 if nearest < 1e-9 else max(places, -int(np.floor(np.log10(nearest))))
     return f"{100 * share:.{places}f}"
 
 

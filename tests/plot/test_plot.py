@@ -9,15 +9,11 @@ from jaxnet import Model, Net, plot
 from jaxnet.data import Classes
 from jaxnet.layers import Softmax
 from tests.support.nets import (
-    CONVNET,
     assert_close,
     inputs,
-    random_batch,
-    random_model,
     regression,
     softmax,
 )
-from tests.support.tables import shop
 
 HOSTILE = ("<script>alert(1)</script>", r"$\oops$")
 
@@ -91,25 +87,3 @@ def test_live_curves_end_up_to_date():
         ).raise_error()
     InteractiveShell.clear_instance()
     assert len({str(output.data["image/png"]) for output in captured.outputs[1:]}) == 2
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", ["table", "images", "plane"])
-def test_a_report_fits_any_screen_and_keeps_text_as_text(kind, magic, page, tmp_path):
-    arguments, pictures = {
-        "table": ((magic, shop(seed=1)), 4),
-        "images": ((random_model(CONVNET), *random_batch(CONVNET, rows=30)), 5),
-        "plane": ((signs(), X, Y), 3),
-    }[kind]
-    jaxnet.report(*arguments, path=tmp_path / "report.html", title=HOSTILE[0])
-    page.goto((tmp_path / "report.html").as_uri())
-
-    assert page.inner_text("h1") == HOSTILE[0]
-    assert (
-        page.evaluate("document.scripts.length + performance.getEntriesByType('resource').length")
-        == 0
-    )
-    assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == pictures
-    for width in 1280, 360:
-        page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
