@@ -81,6 +81,9 @@ class Choice(Outcome):
         sure = tag("small", f"({percent(self.outputs[row, self.said[row]])} likely)")
         return true, say("{} {}", said, sure) if self.are_chances else said
 
+    def explained(self) -> tuple[np.ndarray, Html]:
+        return self.place + self.said, Html("the probability of its answer")
+
     def moves(self, swings: np.ndarray) -> Moves:
         most = sorted(np.argsort(-swings[self.place :][: len(self.classes)])[:MOST_FOLLOWED])
         places, names = [self.place + k for k in most], [self.classes[k] for k in most]
@@ -128,6 +131,9 @@ class YesNo(Choice):
             return super().doubt()
         finds = "{}, and finds between {} and {} of 100 that are {}"
         return say(finds, super().doubt(), *_range(found), self._name)
+
+    def explained(self) -> tuple[np.ndarray, Html]:
+        return np.full(len(self.said), self.place), say("the probability of {}", self._name)
 
     def moves(self, swings: np.ndarray) -> Moves:
         return Moves([self.place], [self.name], say("Probability of {}", self._name), percent, True)

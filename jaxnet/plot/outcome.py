@@ -61,6 +61,10 @@ class Outcome(abc.ABC):
     def compared(self, row: int) -> tuple[object, object]:
         """A row's truth and its prediction, to show."""
 
+    def explained(self) -> tuple[np.ndarray, Html]:
+        """For each row, the output whose reasons are given; and that in words."""
+        return np.full(len(self.said), self.place), Html("the prediction")
+
     @abc.abstractmethod
     def moves(self, swings: np.ndarray) -> Moves:
         """What to draw, if each of the model's outputs `swings` by so much."""

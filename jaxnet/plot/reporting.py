@@ -12,7 +12,7 @@ from jaxnet.data import Numbers, Scores
 from jaxnet.errors import DefError
 from jaxnet.model import model_of
 from jaxnet.net import Table
-from jaxnet.plot import effects, tallies
+from jaxnet.plot import effects, tallies, worst
 from jaxnet.plot.charts import picture
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.layers import MOST_HEATMAPS, looked_at
@@ -65,7 +65,7 @@ def _on_rows(judged: Judged, outcomes: list[Outcome]) -> Iterator[Html]:
         growth = model.importance(judged.data, repeats=1)
         yield effects.importance(growth, "rmse" if "rmse" in scores else "loss")
         yield effects.dependences(judged, growth, outcomes)
-        yield tallies.mistakes(judged, outcomes, growth)
+        yield worst.mistakes(judged, outcomes, growth)
 
 
 def _of_predictions(judged: Judged, scores: Scores, outcomes: list[Outcome]) -> Iterator[Draw]:

@@ -1,19 +1,13 @@
-"""The report's tables of scores, of mixed-up classes and of the worst rows."""
+"""The report's tables of scores and of mixed-up classes."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from jaxnet.data import Scores
 from jaxnet.model.scores import of_parts
-from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, table, tag
-from jaxnet.plot.outcome import Outcome
-from jaxnet.plot.predictions import worst_rows
-from jaxnet.plot.words import cell, meaning, number
-
-WORST, MOST_COLUMNS = 10, 40
+from jaxnet.plot.words import meaning, number
 
 
 def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
@@ -59,31 +53,3 @@ def confusion(counts: np.ndarray, names: Sequence[str]) -> Html:
     note = "How many rows of each class got each answer. The right answers run down the diagonal."
     matrix = tag("div.table.matrix" + ".large" * (len(names) > 10), tag("table", *lines))
     return joined([tag("h3", "Confusion matrix"), tag("p.note", note), matrix])
-
-
-def mistakes(judged: Judged, outcomes: Sequence[Outcome], growth: pd.Series) -> Html:
-    """The worst rows of a table. Their columns come in the order of `growth`, the unused last."""
-    assert judged.table is not None
-    used = [judged.cells(str(name)).name for name in growth.index]
-    targets = [outcome.name for outcome in outcomes]
-    names = [*used, *(name for name in judged.table if name not in (*used, *targets))]
-    note = "Rows count from 0, without the header. The columns that matter most come first"
-    note += f", and {len(names) - MOST_COLUMNS:,} are left out" * (len(names) > MOST_COLUMNS)
-    parts, names = [], names[:MOST_COLUMNS]
-    for outcome in outcomes:
-        worst = worst_rows(outcome.errors(), WORST // min(2, len(outcomes)))
-        if not len(worst):
-            continue
-        some = judged.table.iloc[worst]
-        cells = zip(worst, some[names].astype(object).itertuples(name=None), strict=True)
-        rows = [[n, *outcome.compared(i), *map(cell, values)] for i, (n, *values) in cells]
-        header = ["Row", "Actual", "Predicted", *names]
-        parts.append(tag("h3", own(outcome.name)) if outcomes[1:] else Html())
-        parts.append(table([list(map(_block, row)) for row in (header, *rows)], style="rows"))
-    intro = "Such a mistake can also mean that the table is wrong."
-    heading = [tag("h2", "The worst mistakes"), tag("p", f"{intro} {note}.")]
-    return joined([*heading, *parts]) if parts else Html()
-
-
-def _block(content: object) -> Html:
-    return tag("div", content)
