@@ -11,7 +11,7 @@ from jaxnet.plot.markup import Html, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
 from jaxnet.plot.words import amount, hundredths, number, with_unit
 
-BINS = 41
+MOST_BINS = 41
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,9 @@ class Amount(Outcome):
     def written(self, output: float) -> str:
         return amount(number(output, self.errors().mean()), self.unit)
 
+    def pushed(self, part: float) -> str:
+        return "+" * bool(part > 0) + self.written(part)
+
     def compared(self, row: int) -> tuple[object, object]:
         return self.written(self.truth[row]), self.written(self.said[row])
 
@@ -92,7 +95,8 @@ class Amount(Outcome):
 
     def _sizes(self) -> Html:
         ax, reach = axes(), self.errors().max() or 1
-        ax.hist(self.truth - self.said, BINS, (-reach, reach), color=BLUE)
+        bins = min(MOST_BINS, int(2 * len(self.truth) ** 0.5) | 1)
+        ax.hist(self.truth - self.said, bins, range=(-reach, reach), color=BLUE)
         ax.locator_params(axis="y", integer=True)
         note = "The narrower the heap around 0, the better."
         return chart(ax, "The sizes of the misses", note, self._residual_name, "Rows")

@@ -84,6 +84,9 @@ class Choice(Outcome):
     def explained(self) -> tuple[np.ndarray, Html]:
         return self.place + self.said, Html("the probability of its answer")
 
+    def pushed(self, part: float) -> str:
+        return f"{100 * part:+.0f}%" if self.are_chances else f"{part:+.2g}"
+
     def moves(self, swings: np.ndarray) -> Moves:
         most = sorted(np.argsort(-swings[self.place :][: len(self.classes)])[:MOST_FOLLOWED])
         places, names = [self.place + k for k in most], [self.classes[k] for k in most]

@@ -48,7 +48,7 @@ def _levels(values: np.ndarray) -> list[np.ndarray]:
 
 def _periods(days: np.ndarray) -> list[np.ndarray]:
     """A period has all weekdays and hours, which single dates would show as noise."""
-    edges = np.nanquantile(days, np.arange(1, PERIODS) / PERIODS)
+    edges = np.linspace(np.nanmin(days), np.nanmax(days), PERIODS, endpoint=False)
     periods = np.where(np.isnan(days), -1, np.digitize(days, edges))
     return [np.flatnonzero(periods == k) for k in np.unique(periods[periods >= 0])]
 

@@ -1,6 +1,7 @@
 """Shows which columns a table's model relies on, and how its prediction moves with each."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,8 +80,9 @@ def _lines(judged: Judged, found: Dependence, moves: Moves, span: Span) -> Html:
     ax.set_yticks([t for t in ax.get_yticks()[1:-1] if t >= 0 or low < 0])
     shown = _rug(ax, known, *((known.min(), known.max()) if found.kind == "date" else at[[0, -1]]))
     if found.kind == "date":
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
-        ax.xaxis.set_major_formatter(dates.AutoDateFormatter(locator))
+        calendar: Any = dates  # It has no types.
+        ax.xaxis.set_major_locator(locator := calendar.AutoDateLocator(minticks=2, maxticks=5))
+        ax.xaxis.set_major_formatter(calendar.AutoDateFormatter(locator))
     left_out = {
         "the most extreme {}% of rows": len(known) - shown,
         "the {}% of rows where it is empty": len(found.values) - len(known),

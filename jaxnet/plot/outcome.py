@@ -66,6 +66,10 @@ class Outcome(abc.ABC):
         return np.full(len(self.said), self.place), Html("the prediction")
 
     @abc.abstractmethod
+    def pushed(self, part: float) -> str:
+        """What a reason adds to the output that is `explained`."""
+
+    @abc.abstractmethod
     def moves(self, swings: np.ndarray) -> Moves:
         """What to draw, if each of the model's outputs `swings` by so much."""
 

@@ -1,5 +1,6 @@
 """One HTML page about a model, which needs no other file and runs no script."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 
 from jaxnet import plot, storage
 from jaxnet.data import Numbers, Scores
-from jaxnet.errors import DefError
+from jaxnet.errors import DefError, JaxnetWarning
 from jaxnet.model import model_of
 from jaxnet.net import Table
 from jaxnet.plot import effects, tallies, worst
@@ -44,9 +45,11 @@ def report(
     storage.check_replaceable(path, ".html", b"<!doctype html>")
     storage.check_writable(path)
     judged = None if x is None else Judged.of(model, x, y)
-    outcomes = outcomes_of(judged) if judged else []
-    parts = [verdict(model, judged, outcomes, held_out)]
-    parts += _on_rows(judged, outcomes) if judged else []
+    # The rows have been warned of as a whole, and the odd few that are read again would mislead.
+    with warnings.catch_warnings(action="ignore", category=JaxnetWarning):
+        outcomes = outcomes_of(judged) if judged else []
+        parts = [verdict(model, judged, outcomes, held_out)]
+        parts += _on_rows(judged, outcomes) if judged else []
     storage.write_atomically(path, page(title, *parts, _making(model, judged)))
 
 

@@ -19,9 +19,18 @@ def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
         if name != "loss" or "rmse" not in scores
     ]
     parts = [tag("h2", "Scores"), table([["Score", "Model", "Constant guess"], *rows], [1, 2])]
+    if each := scores.get("per_target"):
+        header = list(max(each.values(), key=len))
+        rows = [
+            [own(name), *(number(figures[key]) if key in figures else "" for key in header)]
+            for name, figures in each.items()
+        ]
+        note = "The scores above pool all the targets. These are each one's own."
+        listed = table([["Target", *header], *rows], range(1, 1 + len(header)), "parts")
+        return joined([*parts, tag("p.note", note), listed])
     if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
         parts.append(tag("div.table.parts", Html(of_parts(scores, names).markup)))
-    if "per_class" in scores and "per_target" not in scores:
+    if "per_class" in scores:
         note = (
             "Precision is the share of its answers for a class that are right. Recall is the share "
             "of a class's rows that it finds, f1 blends the two, and support counts the rows."

@@ -10,7 +10,7 @@ from jaxnet.plot.markup import Html, own, say, tag
 
 LONGEST_CELL = 300
 MEANINGS = {
-    "loss": "the penalty that training lowers",
+    "loss": "a penalty for wrong and for unsure answers",
     "accuracy": "the share of rows that are right",
     "label_accuracy": "the share of single labels that are right",
     "balanced_accuracy": "the share that is right, if all classes count alike",

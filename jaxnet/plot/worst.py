@@ -1,17 +1,17 @@
 """The report's table of the rows that a model gets most wrong."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxnet.errors import DefError
+from jaxnet.errors import JaxnetError
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, table, tag
 from jaxnet.plot.outcome import Outcome
 from jaxnet.plot.predictions import worst_rows
 from jaxnet.plot.words import cell
-from jaxnet.tables.reasons import reasons
 
 ROWS, MOST_COLUMNS, REASONS = 10, 40, 2
 
@@ -37,7 +37,7 @@ def mistakes(judged: Judged, outcomes: Sequence[Outcome], growth: pd.Series) -> 
 
 def _listed(judged: Judged, outcome: Outcome, worst: np.ndarray, shown: pd.DataFrame) -> Html:
     outputs, what = outcome.explained()
-    why = _reasons(judged, worst, outputs[worst])
+    why = _reasons(judged, outcome, worst, outputs[worst])
     rows = [["Row", "Actual", "Predicted", *["Main reasons"] * bool(why), *shown]]
     for row, (number, *cells) in zip(worst, shown.iloc[worst].itertuples(name=None), strict=True):
         rows.append([number, *outcome.compared(row), *why.get(number, ()), *map(cell, cells)])
@@ -46,16 +46,25 @@ def _listed(judged: Judged, outcome: Outcome, worst: np.ndarray, shown: pd.DataF
     return joined([listed, tag("p.note", note)]) if why else listed
 
 
-def _reasons(judged: Judged, rows: np.ndarray, outputs: np.ndarray) -> dict[int, list[Html]]:
-    """A cell for each row, by its number. There are none if the model cannot explain itself."""
+def _reasons(
+    judged: Judged, outcome: Outcome, rows: np.ndarray, outputs: np.ndarray
+) -> dict[Any, list[Html]]:
+    """A cell for each row, by its number. There are none if the model cannot explain them."""
+
+    def reason(number: Any, name: str, part: float) -> Html:
+        is_long = judged.columns[name].kind in ("text", "vector")
+        value = Html() if is_long else say(" = {}", cell(judged.cells(name)[number]))
+        return tag("div", own(name), value, " ", tag("small", f"({outcome.pushed(part)})"))
+
     assert judged.table is not None
     model, found = judged.model, {}
     for output in np.unique(outputs):
         some = judged.table.iloc[rows[outputs == output]]
         try:
             explained = model.explain(some, output=model.task.names[output])
-        except DefError:
+        except JaxnetError:
             return {}
-        for number, *texts in reasons(explained, some, REASONS).itertuples(name=None):
-            found[number] = [joined(tag("div", text) for text in texts)]
+        for number, parts in explained.iterrows():
+            largest = parts.abs().nlargest(REASONS).index
+            found[number] = [joined(reason(number, name, parts[name]) for name in largest)]
     return found

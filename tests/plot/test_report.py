@@ -137,11 +137,24 @@ def test_mistakes_keep_their_row_numbers_and_their_cells(words, prices):
     with pytest.warns(JaxnetWarning, match="no target"):
         text = words(prices, table)
     assert "from 49 rows. If the model was trained on any" in text
-    first = re.search(r"day\|(7\|.*?2021\|)", text)[1].split("|")
-    assert first[1] == "$9,000"
+    first = text.partition("Main reasons|")[2].split("|")[3:10]
+    assert first[:2] == ["7", "$9,000"]
     assert float(first[2][1:]) == pytest.approx(75, abs=10)
+    assert "weight = 2.50 kg (-$" in first[3]
     assert {TOWNS[0], "2.50 kg", "03/04/2021"} <= set(first)
     assert all(name in text for name in (*TOWNS, TOWN, "weight (kg)", "Predicted price ($)"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "table",
+    [orders(1, seed=1), orders(40, seed=1).assign(price="$5"), orders(40, seed=1).assign(day="")],
+    ids=["one row", "one price", "an empty column"],
+)
+@pytest.mark.filterwarnings("ignore:Column 'day' is empty")
+def test_degenerate_rows_still_get_a_page(prices, table, tmp_path):
+    jaxnet.report(prices, table, path=tmp_path / "r.html")
+    assert "The worst mistakes" in (tmp_path / "r.html").read_text()
 
 
 def test_dependence_recovers_each_term(prices):

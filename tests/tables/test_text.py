@@ -102,13 +102,14 @@ def test_onnx_is_refused_with_the_reason(model):
 
 
 def test_the_report_shows_mistakes_as_inert_sentences(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxnet.plot.reporting._pictures", lambda *_: [])
+    monkeypatch.setattr("jaxnet.plot.charts._image", lambda *_: "")
     table = reviews(8, seed=3)
     table.loc[0, "mood"], table.loc[5] = None, ["<script>the soup was ghastly, awful", "good"]
     with pytest.warns(JaxnetWarning, match="no target"):
         jaxnet.report(model, table, path=tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert "&lt;script&gt;the soup was ghastly, awful</bdi><br><small>Row 5 is <b>good" in page
+    assert "<td><div>5</div></td><td><div><bdi>good" in page
+    assert "<bdi>&lt;script&gt;the soup was ghastly, awful</bdi>" in page
     assert "<script>" not in page
 
 
