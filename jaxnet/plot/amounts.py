@@ -106,6 +106,6 @@ class Amount(Outcome):
         ax.plot([asked[0], 100], [asked[0], 100], "--", color=GREY, lw=1)
         ax.plot(asked, reached, "o-", color=BLUE, ms=4)
         pairs = (f"{a:.0%} holds {hundredths(r)}%" for a, r in self.coverage.items())
-        note = f"Honest ranges lie on the dashed line: {', '.join(pairs)}."
+        note = f"Honest ranges lie on the dashed line. Here, {', '.join(pairs)}."
         names = "Coverage asked for (%)", "Rows whose truth is in their range (%)"
         return chart(ax, "Interval coverage", note, *names)

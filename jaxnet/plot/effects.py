@@ -41,8 +41,8 @@ def importance(growth: pd.Series, score: str) -> Html:
 def dependences(judged: Judged, growth: pd.Series, outcomes: Sequence[Outcome]) -> Html:
     """Several targets each get a few of the top columns: those that move them most."""
     is_single = len(outcomes) == 1
-    names = [str(name) for name in growth.index[growth > 0]]
-    names = [name for name in names if judged.columns[name].kind not in ("text", "vector")]
+    kinds = {str(name): judged.columns[str(name)].kind for name in growth.index}
+    names = [name for name, kind in kinds.items() if kind not in ("text", "vector")]
     found = [Dependence.of(judged, name) for name in names[: MOST_DRAWN * (2 - is_single)]]
     if not found:
         return Html()
