@@ -1,6 +1,7 @@
 """Which rows each fold trains on, and which it is judged on."""
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,11 +14,13 @@ from jaxnet.tables import cells, dates, numbers
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.kinds import guess
 
-MANY_ROWS = 60_000
-"""From here on, one tenth held out says enough, and the time goes to training."""
+MANY_ROWS, JUDGED = 10_000, 4000
+"""With more rows, enough tenths are held out to judge so many, and the time goes to training."""
 
 LATEST = 0.3
 """The share of the rows, at the end of time, that the folds are judged on."""
+
+PERIODS = 12
 
 
 class Fold(NamedTuple):
@@ -30,11 +33,8 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
 
     After folds in time order comes one that holds nothing out, and gives the net to keep.
     """
-    y, groups, time = (
-        examples.data.y.ravel(),
-        examples.extras.get("groups"),
-        examples.extras.get("time"),
-    )
+    y = examples.task.by_target(examples.data.y)[0]
+    groups, time = examples.extras.get("groups"), examples.extras.get("time")
     if time is not None and (groups is not None or hasattr(folds, "split")):
         raise DefError("time orders the folds by itself. Leave out groups and the splitter.")
     codes = None if groups is None else _codes(groups)
@@ -44,9 +44,9 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         except ValueError as error:
             raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
         return made, f"{len(made)} folds from {type(folds).__name__}"
-    is_large = folds is None and len(y) > MANY_ROWS
+    is_large, tenths = folds is None and len(y) > MANY_ROWS, math.ceil(10 * JUDGED / len(y))
     if time is not None:
-        made = _forward(time, 1 if is_large else folds or 5)
+        made = _forward(time, 1 if is_large and tenths == 1 else folds or 5)
         how = f"{len(made)} folds in time order, each judged on later rows than it saw"
         return [*made, Fold(np.arange(len(y)), np.arange(0))], how
 
@@ -68,10 +68,22 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         spread = np.bincount(np.unique(y.astype(int) * count + fold_of) // count)
         fold_of[spread[y] == 1] = -1
     made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
-    made = [fold for fold in made if len(fold.held)][: 1 if is_large else None]
+    made = [fold for fold in made if len(fold.held)][: tenths if is_large else None]
     if sum(len(fold.held) for fold in made) < 2:
         raise DataError("no class has enough different rows to hold any out.")
-    return made, ", ".join(["a tenth held out" if is_large else f"{len(made)} folds", *notes])
+    how = (
+        f"{len(made)} of {count} folds" if len(made) < count and is_large else f"{len(made)} folds"
+    )
+    return made, ", ".join([how, *notes])
+
+
+def units(examples: Examples, held: np.ndarray) -> np.ndarray:
+    """A number for each of the `held` rows, shared by those that are likely to err together."""
+    if (groups := examples.extras.get("groups")) is not None:
+        return np.asarray(_codes(groups)[held])
+    if (time := examples.extras.get("time")) is not None:
+        return np.asarray(_moments(time)[held].argsort().argsort() * PERIODS // len(held))
+    return np.arange(len(held))
 
 
 def _codes(groups: pd.Series) -> np.ndarray:
@@ -89,7 +101,8 @@ def _without_serials(examples: Examples) -> np.ndarray:
     return np.asarray(x[:, is_kept] if serials and is_kept.any() else x)
 
 
-def _forward(time: pd.Series, count: int) -> list[Fold]:
+def _moments(time: pd.Series) -> np.ndarray:
+    """Each row's rank in time."""
     with located("time"):
         if guess(time)[0] == "date":
             moments = dates.Format.of(time)[1]
@@ -99,7 +112,11 @@ def _forward(time: pd.Series, count: int) -> list[Fold]:
     if ranks.isna().any():
         row = int(ranks.isna().argmax())
         raise DataError(f"time has {time.iloc[row]!r} in row {row}, which is no date or number.")
-    moments, judged = ranks.to_numpy(), LATEST if count > 1 else 0.1
+    return ranks.to_numpy()
+
+
+def _forward(time: pd.Series, count: int) -> list[Fold]:
+    moments, judged = _moments(time), LATEST if count > 1 else 0.1
     starts = np.quantile(moments, 1 - judged * np.arange(count, 0, -1) / count, method="higher")
     edges = [*np.unique(starts[starts > 1]), np.inf]
     if len(edges) < 2:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import jax
@@ -83,7 +84,7 @@ class Trainer:
         self._current = pack(first_state(net_or_model, unpack(self._settings), seed))
         old = net_or_model if isinstance(net_or_model, Model) else None
         self._inputs = old.inputs if old else None
-        self._task = old.task if old else task_of(self._net)
+        self._task = replace(old.task, held_out=None) if old else task_of(self._net)
         self._pending: Packed | None = None
         self._rows = self._seen = 0
         self._model: Model | None = None
@@ -171,10 +172,8 @@ class Trainer:
             The sum of the times is measured at each call, and fwd_time at every hundredth.
         """
         inputs, x = self._checked(x)
-        y, x = (
-            self._task.cast(self._task.check_single(x, y)),
-            jax.tree.map(np.array, inputs.apply(x)),
-        )
+        y = self._task.cast(self._task.check_single(x, y))
+        x = jax.tree.map(np.array, inputs.apply(x))
         seen = self._seen + 1
         rows = self._rows + 1 if self._rows + 1 < self._options["batch_size"] else 0
         backward = online.accumulate if rows else online.accumulate_and_update
