@@ -11,7 +11,7 @@ from jaxnet.plot.markup import Html, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
 from jaxnet.plot.words import amount, hundredths, number, with_unit
 
-MOST_BINS = 41
+MOST_BINS, INTERVAL_ROWS = 41, 2000
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,7 @@ class Amount(Outcome):
         ax.plot([asked[0], 100], [asked[0], 100], "--", color=GREY, lw=1)
         ax.plot(asked, reached, "o-", color=BLUE, ms=4)
         pairs = (f"{a:.0%} holds {hundredths(r)}%" for a, r in self.coverage.items())
-        note = f"Honest ranges lie on the dashed line. Here, {', '.join(pairs)}."
+        note = "Honest ranges lie on the dashed line. "
+        note += f"In up to {INTERVAL_ROWS:,} rows, {', '.join(pairs)}."
         names = "Coverage asked for (%)", "Rows whose truth is in their range (%)"
         return chart(ax, "Interval coverage", note, *names)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib import dates
 from matplotlib.axes import Axes
 
+from jaxnet.model.running import IMPORTANCE_ROWS
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE
 from jaxnet.plot.charts import axes, captioned, chart
 from jaxnet.plot.dependence import ROWS, Dependence
@@ -32,7 +33,8 @@ def importance(growth: pd.Series, score: str) -> Html:
     rest = f" These are the first {len(top)} of {len(growth):,}." * (len(growth) > len(top))
     note = (
         "The longer a column's bar, the worse the model does when that column is shuffled. "
-        f"Columns that say the same thing share the credit.{rest}"
+        "Columns that say the same thing share the credit. "
+        f"At most {IMPORTANCE_ROWS:,} rows were shuffled.{rest}"
     )
     bars_table = table([["Column", "", f"Added {score}"], *rows], [2], "bars")
     return joined([tag("h2", "What the model relies on"), tag("p", note), bars_table])

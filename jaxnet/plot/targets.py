@@ -10,13 +10,13 @@ from jaxnet.data import Choices, Classes, LabelColumns
 from jaxnet.errors import DefError
 from jaxnet.layers import Softmax
 from jaxnet.model import model_of
-from jaxnet.plot.amounts import Amount
+from jaxnet.plot.amounts import INTERVAL_ROWS, Amount
 from jaxnet.plot.choices import Choice, YesNo
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.outcome import Outcome
 
 MOST_TARGETS = 8
-COVERAGES, INTERVAL_ROWS = (0.5, 0.7, 0.8, 0.9, 0.95), 2000
+COVERAGES = (0.5, 0.7, 0.8, 0.9, 0.95)
 
 
 def names_of(given: Any) -> list[str]:

@@ -83,7 +83,10 @@ def _estimate(magic: Any) -> tuple[str, Html]:
         number(baseline, size),
         meaning(metric),
     )
-    return by_lead(baseline - score if metric in ERRORS else score - baseline, error or 0), words
+    lead = baseline - score if metric in ERRORS else score - baseline
+    if error is None and lead > 0:  # Older files have no error.
+        return "did better than guessing when it was tested in training", words
+    return by_lead(lead, error or 0), words
 
 
 def _box(is_good: bool, headline: object, *parts: Html) -> Html:
