@@ -86,7 +86,8 @@ def _estimate(magic: Any) -> tuple[str, Html]:
     lead = baseline - score if metric in ERRORS else score - baseline
     if error is None and lead > 0:  # Older files have no error.
         return "did better than guessing when it was tested in training", words
-    return by_lead(lead, error or 0), words
+    # The error allows for the luck of a later test too. Half of it is the estimate's own.
+    return by_lead(lead, (error or 0) / 2), words
 
 
 def _box(is_good: bool, headline: object, *parts: Html) -> Html:

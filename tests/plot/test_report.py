@@ -111,6 +111,16 @@ def test_a_constant_at_the_median_is_no_better_for_beating_the_mean(words):
     assert "is no better than guessing" in words(model, np.zeros((len(y), 1)), y)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("loss", "y"), [("svm", [0, 1]), ("multilabel", [[1, 0], [0, 1]])])
+def test_other_losses_get_a_verdict(words, loss, y):
+    net = Net([inputs(1), {"type": loss, "num_classes": 2}])
+    model = Model(net, {"fc1": {"w": [[-1, 1]], "b": [0, 0]}})
+    text = words(model, np.array([[-1], [1], [1], [1]] * 10), np.array(y * 20))
+    assert text.count("it gets 75 right") == np.ndim(y)
+    assert ("ROC curve" in text) == (loss == "multilabel")
+
+
 def test_the_curves_mark_the_threshold(monkeypatch):
     drawn = []
     monkeypatch.setattr(chances, "chart", lambda ax, *_: drawn.append(ax) or "")
