@@ -9,6 +9,7 @@ from typing import Any
 
 import jaxnet
 from jaxnet.estimators import NetEstimator
+from jaxnet.magic.fitted import Fitted
 
 PAGE = Path(__file__).with_name("api.md")
 INTERNAL = {
@@ -20,6 +21,7 @@ INTERNAL = {
     *("applied", "as_each", "by_row", "centre", "filled", "is_built_in", "on_values", "real_steps"),
     *("resized", "shares", "unpadded", "widened", "kept", "out_places", "takes_any_length"),
     *("targets", "input_layer", "at", "blank", "with_columns", "is_mixed"),
+    *("among", "curve", "first_curves", "sources", "wave", "ramp"),
 }
 """Names that packages share with each other, and that users should not rely on."""
 
@@ -56,7 +58,8 @@ def entry(name: str, thing: Any) -> Iterator[str]:
     start = vars(thing).get("__init__")
     is_written = inspect.isfunction(start) and start.__code__.co_filename.endswith(".py")
     yield f"### `{name}{signature(start) if is_written else ''}`\n\n{prose(thing)}"
-    for member, value in vars(thing).items():
+    mixed_in = vars(Fitted) if issubclass(thing, Fitted) else {}
+    for member, value in (vars(thing) | mixed_in).items():
         function = inspect.unwrap(getattr(value, "fget", value)) if member[0] != "_" else None
         is_ours = inspect.isfunction(function) and function.__module__.startswith("jaxnet")
         if is_ours and function.__doc__ and member not in INTERNAL:

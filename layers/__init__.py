@@ -32,7 +32,7 @@ from jaxnet.layers._base import types_of as types_of
 from jaxnet.layers._base import unknown_fields as unknown_fields
 from jaxnet.layers._base import volume as volume
 from jaxnet.layers._columns import Columns as Columns
-from jaxnet.layers._columns import step as step
+from jaxnet.layers._columns import ramp as ramp
 from jaxnet.layers._columns import wave as wave
 from jaxnet.layers._conv import Conv as Conv
 from jaxnet.layers._conv import Deconv as Deconv

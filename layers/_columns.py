@@ -22,7 +22,7 @@ def wave(turns: Array) -> Array:
     return 8 * phase * (1 - 2 * jnp.abs(phase))
 
 
-def step(x: Array) -> Array:
+def ramp(x: Array) -> Array:
     return jnp.where(jnp.abs(x) < 1, x, jnp.sign(x))
 
 
@@ -110,7 +110,7 @@ class Columns(Layer):
         }
 
     def curve(self, params: Arrays, x: Array) -> Array:
-        return step(x) if self.steps else wave(x)
+        return ramp(x) if self.steps else wave(x)
 
     def decay(self, name: str) -> Decay:
         return Decay(float(name not in ("frequency", "phase")), 0.0)

@@ -203,6 +203,7 @@ def summary() -> None:
 @model_argument
 @click.argument("data", required=False, type=click.Path())
 @click.option("-o", "--output", required=True, metavar="HTML", help="Where to write the page.")
+@click.option("--held-out", is_flag=True, help="Say that the model was not trained on DATA.")
 @target_option
 @threshold_options
 @pixels_option

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnet import images, storage, tables
 from jaxnet.cli.outputs import PICTURES
-from jaxnet.data import Dataset, Numbers, Sequences
+from jaxnet.data import Numbers, Sequences
 from jaxnet.errors import DataError, DefError
 from jaxnet.formats.loading import load, load_model
 from jaxnet.images import arrays
@@ -115,8 +115,8 @@ def as_inputs(model: Model, table: pd.DataFrame) -> Any:
     return np.stack([target.as_values(c, table, f"column {n!r}") for n, c in table.items()], axis=1)
 
 
-def examples(model: Model, path: str, options: Mapping[str, Any]) -> Dataset:
-    """The labelled rows in the file or folder at `path`."""
+def labelled(model: Model, path: str, options: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The x and y in the file or folder at `path`."""
     name = target_of(options["target"])
     if isinstance(name, list) and not isinstance(model.inputs, tables.Encoding):
         raise DefError("only a model of a table takes --target more than once.")
@@ -126,18 +126,18 @@ def examples(model: Model, path: str, options: Mapping[str, Any]) -> Dataset:
             raise DataError(
                 f"the truth must be an array y beside the x in {path}, with no --target."
             )
-        return model.examples(x, y)
+        return x, y
     if holds_images(path):
-        return model.examples(*_labelled_images(model, path, name))
+        return _labelled_images(model, path, name)
     table = tables.read(path, names=model.inputs.names or (), **table_options(options))
     if name is None and not getattr(model.inputs, "targets", None):
         raise DefError("name the column that holds the truth, with --target.")
     if not isinstance(model.inputs, Numbers):
-        return model.examples(table, name)
+        return table, name
     is_unnamed = reading.is_unnamed(table)
     values = table.pop(reading.column_named(table, str(name)))
     x = as_inputs(model, tables.read(table.to_numpy()) if is_unnamed else table)
-    return model.examples(x, values if model.classes else target.as_values(values, table))
+    return x, values if model.classes else target.as_values(values, table)
 
 
 def _labelled_images(model: Model, path: str, name: str | None) -> tuple[np.ndarray, np.ndarray]:

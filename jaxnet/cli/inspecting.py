@@ -18,7 +18,7 @@ from jaxnet.model.scores import of_parts, of_scores
 
 def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
     loaded = inputs.open_model(model, options, whole=False)
-    rows = inputs.examples(loaded, data, options)
+    rows = loaded.examples(*inputs.labelled(loaded, data, options))
     scores, classes = loaded.evaluate(rows), loaded.classes
     if as_json:
         click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
@@ -35,12 +35,12 @@ def summary(model: str) -> None:
         click.echo(f"Classes: {', '.join(map(repr, classes))}")
 
 
-def report(model: str, data: str | None, output: str, **options: Any) -> None:
+def report(model: str, data: str | None, output: str, held_out: bool, **options: Any) -> None:
     check_output(output, (".html",), model, data)
     loaded = inputs.open_model(model, options)
-    rows = inputs.examples(model_of(loaded), data, options) if data else None
+    rows = inputs.labelled(model_of(loaded), data, options) if data else ()
     title = " on ".join(Path(path).name for path in (model, data) if path)
-    jaxnet.report(loaded, rows, path=output, title=title)
+    jaxnet.report(loaded, *rows, path=output, title=title, held_out=held_out or None)
     say(f"Saved {output}.")
 
 

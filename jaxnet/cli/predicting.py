@@ -15,7 +15,6 @@ from jaxnet.cli.outputs import check_output
 from jaxnet.errors import DataError, DefError
 from jaxnet.model import Model, model_of
 from jaxnet.tables import reading
-from jaxnet.tables.reasons import reasons
 
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 NUMBER = r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?%?"
@@ -106,12 +105,12 @@ def _intervals(model: Model, ends: np.ndarray) -> pd.DataFrame:
 
 def _reasons(model: Model, table: pd.DataFrame, count: int) -> list[pd.DataFrame]:
     """With several targets, a set for each output."""
-    outputs = {f"_{name}": name for name in model.task.names} if model.task.targets[1:] else {}
+    outputs = model.task.names if model.task.targets[1:] else [None]
     return [
-        reasons(model.explain(table, output=name), table, count)
-        .add_suffix(suffix)
+        tables.reasons(model.explain(table, output=name), table, count)
+        .add_suffix(f"_{name}" if name else "")
         .reset_index(drop=True)
-        for suffix, name in (outputs or {"": None}).items()
+        for name in outputs
     ]
 
 

@@ -34,7 +34,7 @@ class Dataset:
     """Some `rows` of the user's arrays, which are checked but neither copied nor changed.
 
     With a `seed`, each epoch takes them in a new order. If some of the user's rows were left out
-    of `x`, the `numbers` say which remain. `texts` are their columns of text, to show to people.
+    of `x`, the `numbers` say which remain.
     """
 
     x: Any
@@ -43,16 +43,15 @@ class Dataset:
     rows: np.ndarray
     seed: int | None = None
     numbers: np.ndarray | None = None
-    texts: Any = None
 
     @classmethod
     def of(
         cls, inputs: Inputs, task: Task, x: Any, y: Any, weights: Any, any_width: bool = False
     ) -> Self:
         """Checks what a user gave."""
-        x, y, weights, numbers, texts = inputs.labelled(x, y, weights, task)
+        x, y, weights, numbers = inputs.labelled(x, y, weights, task)
         y, weights = task.check_beside(x, y, any_width), as_sample_weights(weights, len(x))
-        return cls(x, y, weights, np.arange(len(x)), numbers=numbers, texts=texts)
+        return cls(x, y, weights, np.arange(len(x)), numbers=numbers)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -72,7 +72,6 @@ class Labelled(NamedTuple):
     y: Any
     weights: Any
     numbers: np.ndarray | None = None
-    texts: Any = None
 
 
 class Inputs(abc.ABC):

@@ -14,8 +14,9 @@ from jaxnet.tables import cells, dates, numbers
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.kinds import guess
 
-MANY_ROWS, JUDGED = 10_000, 4000
-"""With more rows, enough tenths are held out to judge so many, and the time goes to training."""
+MANY_ROWS = 10_000
+JUDGED, JUDGED_POSITIVES = 3000, 200
+"""With many rows, only enough tenths are held out to judge so many. The time goes to training."""
 
 LATEST = 0.3
 """The share of the rows, at the end of time, that the folds are judged on."""
@@ -44,9 +45,11 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
         except ValueError as error:
             raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
         return made, f"{len(made)} folds from {type(folds).__name__}"
-    is_large, tenths = folds is None and len(y) > MANY_ROWS, math.ceil(10 * JUDGED / len(y))
+    rarer = np.bincount(y).min() if examples.task.positive is not None else math.inf
+    tenths = math.ceil(10 * max(JUDGED / len(y), JUDGED_POSITIVES / rarer))
+    is_large = folds is None and len(y) > MANY_ROWS and tenths < 5
     if time is not None:
-        made = _forward(time, 1 if is_large and tenths == 1 else folds or 5)
+        made = _forward(time, 1 if is_large and len(y) > 6 * MANY_ROWS else folds or 5)
         how = f"{len(made)} folds in time order, each judged on later rows than it saw"
         return [*made, Fold(np.arange(len(y)), np.arange(0))], how
 

@@ -25,7 +25,7 @@ MOST_WORKERS = 16
 FIRST_SECONDS, FIRST_SHARE = 2, 0.15
 """The first trial gets the larger of these, and so leaves a model early on."""
 
-REFITS, REFITTING = 2, 0.55
+REFITS, REFITTING = 2, 0.4
 """The nets for each pick that train on all rows, and the most of the time that is kept for them."""
 
 WHOLE = 6

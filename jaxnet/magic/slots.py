@@ -21,7 +21,7 @@ from jaxnet.layers import (
     Shape,
     Targets,
     drop,
-    step,
+    ramp,
     wave,
 )
 
@@ -45,7 +45,7 @@ class AnyColumns(Dropping, Columns):
         return _zeros("steps", "drop_prob")
 
     def curve(self, params: Arrays, x: Array) -> Array:
-        return jnp.where(params["steps"], step(x), wave(x))
+        return jnp.where(params["steps"], ramp(x), wave(x))
 
 
 @dataclass(frozen=True)

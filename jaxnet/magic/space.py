@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from jaxnet.errors import DefError, check_choice, check_int, check_number, check_positive
+from jaxnet.magic.folds import MANY_ROWS
 from jaxnet.tables.examples import Examples
 
 METHODS = ("adam", "nesterov", "windowgrad")
@@ -24,8 +25,8 @@ COUNTS = {"depth": 16, "neurons": 4096, "batch_size": 2**20, "epochs": 2**20}
 SHARES = ("drop_prob", "input_drop", "momentum")
 
 PROTOTYPES = 256
-ROWS_FOR_WIDE_NETS = 8000
-"""With fewer rows, narrow nets do as well, and in fewer steps."""
+STEPS = 3750, 16_000
+"""The longest training has 100 epochs, or enough to bring its steps within these; but 32 to 320."""
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Space:
         """The defaults for a table, changed by what is `given`."""
         rows, encoding, y = examples.data.count, examples.encoding, examples.data.y
         batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
-        neurons, steps = (64, 3750) if rows < ROWS_FOR_WIDE_NETS else (128, 7500)
-        epochs = int(np.clip(steps * batch_size / rows, 48, 320))
+        neurons = 128 if rows > MANY_ROWS else 64  # With few rows, narrow nets do as well.
+        epochs = int(np.clip(np.clip(100, *np.multiply(STEPS, batch_size / rows)), 32, 320))
         decay = 2.4 * min(1, 12 * batch_size / rows)  # More rows need less of it.
         ranges: dict[str, Any] = {
             "batch_size": (batch_size, batch_size),
@@ -108,7 +109,7 @@ class Space:
     def largest(self, kind: str) -> Candidate:
         """A candidate of that `kind` whose net can hold any other's."""
         highest: dict[str, Any] = {name: span[-1] for name, span in vars(self).items()}
-        return completed(Candidate(**highest | {"kind": kind}))
+        return completed(replace(Candidate(**highest), kind=kind))
 
 
 def completed(one: Candidate) -> Candidate:

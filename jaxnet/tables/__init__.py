@@ -3,5 +3,6 @@
 from jaxnet.tables.encoding import Encoding
 from jaxnet.tables.fitting import fit
 from jaxnet.tables.reading import chunks, read
+from jaxnet.tables.wording import reasons
 
-__all__ = ["Encoding", "chunks", "fit", "read"]
+__all__ = ["Encoding", "chunks", "fit", "read", "reasons"]

@@ -224,8 +224,7 @@ class Encoding(Inputs):
             }
             names = task.targets or self.targets or ("",)
             y = outcomes.numbers(table, [spelt.get(name) for name in names])
-        inputs, texts = self.encode(table), [reading.find(table, name) for name in self.texts]
-        return Labelled(inputs, y, weights, table.index.to_numpy(), table[texts] if texts else None)
+        return Labelled(self.encode(table), y, weights, table.index.to_numpy())
 
     def origins(self) -> tuple[list[str], np.ndarray]:
         return [column.name for column in self.used], self.owners

@@ -73,7 +73,8 @@ def is_known(
     The `labels` are never missing, however they are spelt.
     """
     cleaned = values if values.dtype.kind in "biuf" else cells.text(values)
-    known = (cleaned.notna() | values.isin(labels or ())).to_numpy(bool)
+    known = cleaned.notna().to_numpy(bool).copy()
+    known[~known] = values[~known].astype(object).isin(labels or ())
     if labels is None and values.dtype.kind not in "biuf":
         known = known & cleaned.str.contains(r"\d").to_numpy(bool, na_value=False)
     if not known.any():

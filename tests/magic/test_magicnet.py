@@ -102,7 +102,7 @@ def test_with_time_the_newest_rows_are_learned_and_no_amount_is_negative():
     table = pd.DataFrame({"when": range(400), "x": x, "y": x.clip(0) + 5 * (np.arange(400) >= 385)})
     magic = MagicNet(**QUICK | {"epochs": 200}).fit(table, "y", time="when")
     assert magic.predict(table[-5:]).min() > 3
-    assert magic.predict(table).min() == 0
+    assert magic.predict(table).min() >= 0 == magic.model_.task.floor
 
 
 @pytest.mark.filterwarnings("ignore:The model is no better")
@@ -140,7 +140,7 @@ def test_later_candidates_repeat_whatever_the_threads_order(monkeypatch):
 
 @pytest.mark.slow
 def test_several_labels_are_learned_at_once_and_come_back_as_they_were():
-    table, new = (t.assign(dear=t["price"] > 0.7) for t in (shop(400), NEW))
+    table, new = (t.assign(dear=(t["price"] > 0.7) & t["member"]) for t in (shop(400), NEW))
     targets = ["verdict", "dear"]
     magic = MagicNet(**QUICK, metric="f1").fit(table, targets)
     assert (magic.predict(new) == new[targets].to_numpy()).mean(axis=0).min() > 0.85

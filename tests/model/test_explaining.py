@@ -16,7 +16,7 @@ from jaxnet import Ensemble, Model, Net, tables
 from jaxnet.data import task_of
 from jaxnet.data.inputs import Standard
 from jaxnet.errors import DataError, DefError
-from jaxnet.tables.reasons import reasons
+from jaxnet.tables import reasons
 from jaxnet.tables.stand_ins import unpacked
 from tests.support.nets import CLASSIFIER, fc, random_model, random_params, regression, softmax
 from tests.support.tables import shop

@@ -154,3 +154,12 @@ def test_a_category_of_many_levels_is_learned_and_exported():
     with pytest.warns(JaxnetWarning, match="never saw"):
         x, expected = jaxnet.onnx.table_inputs(model, new), model.outputs(new)
     np.testing.assert_allclose(session.run(None, {"x": x})[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (0.5, 2.5), (False, True), ("NA", "EU")])
+def test_labels_of_any_type_are_found_again_in_a_text_file(labels, tmp_path):
+    table = pd.DataFrame({"x": np.arange(8) % 4 / 3, "y": labels * 4})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    examples = Examples.of(table, "y", task="classification", kinds={"y": "category"})
+    found = examples.encoding.labelled(tmp_path / "t.csv", None, None, examples.task)
+    assert examples.task.check(found.y, 8).tolist() == examples.data.y.tolist()

@@ -44,8 +44,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         given, x, lengths = _inputs(g, inputs)
         pairs = zip(whole.members, np.divide(whole.shares, sum(whole.shares)), strict=True)
         terms = [_member(one, x, lengths) * share for one, share in pairs]
-    *places, _ = (first := whole.members[0].net).out_shape
-    varies = lengths is not None and first.out_lengths(np.ones(1, int)) is not None
+    *places, _ = whole.out_shape
+    varies = lengths is not None and whole.out_lengths(np.ones(1, int)) is not None
     outputs = _outputs(whole.task, terms, ("batch", *(["out_steps"] if varies else places)))
 
     graph = onnx.helper.make_graph(
