@@ -54,7 +54,7 @@ def threshold_options(command: F) -> F:
         ("--cost", 2, "ALARM MISS", "Or choose it by what a false alarm and a miss cost."),
         ("--precision", 1, "SHARE", "Or choose it so that this share of the alarms is right."),
         ("--recall", 1, "SHARE", "Or choose it to find this share of the positive class."),
-        ("--threshold", 1, "P", "Predict the second of two classes above this probability."),
+        ("--threshold", 1, "P", "Predict the positive class above this probability."),
     ]:
         command = click.option(name, type=float, nargs=count, metavar=metavar, help=text)(command)
     return command
@@ -117,7 +117,7 @@ def command() -> None:
 )
 @click.option("--positive", metavar="LABEL", help="Which of two classes is the one to find.")
 @threshold_options
-@click.option("--folds", type=int, help="For cross-validation.  [default: 5]")
+@click.option("--folds", type=int, help="For cross-validation: 5, or fewer on large tables.")
 @click.option("--groups", metavar="COLUMN", help="Rows that share a value are held out together.")
 @click.option("--time", metavar="COLUMN", help="Each fold is judged on later rows.")
 @click.option(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from jaxnet.data import Scores
-from jaxnet.errors import DefError
+from jaxnet.data import Classes, Scores, Task
+from jaxnet.errors import DataError, DefError, warn
 from jaxnet.magic.intervals import Intervals
 from jaxnet.model import Ensemble
 from jaxnet.net.summary import Table
@@ -23,6 +23,8 @@ class Fitted:
     estimate_: Scores
     split_: str
     _intervals: Intervals | None = None
+    _aim: dict[str, Any]
+    """How the user asked for the threshold to be set. A longer search does so again."""
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -37,7 +39,7 @@ class Fitted:
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`."""
         if not self._model.classes:
-            raise AttributeError("a regression has no classes_.")
+            raise AttributeError("only a single target of classes has classes_.")
         return np.array(self._model.classes)
 
     @property
@@ -62,7 +64,7 @@ class Fitted:
 
     @threshold_.setter
     def threshold_(self, threshold: Any) -> None:
-        self.model_ = self._model.with_threshold(threshold)
+        self._decide(threshold=threshold)
 
     def choose_threshold(
         self, *, recall: Any = None, precision: Any = None, cost: Any = None
@@ -74,8 +76,20 @@ class Fitted:
             precision: The share of the rows that are called positive that should be.
             cost: A pair: what a false alarm costs, and what a miss does.
         """
-        self.model_ = self._model.with_threshold(recall=recall, precision=precision, cost=cost)
+        self._decide(recall=recall, precision=precision, cost=cost)
         return self
+
+    def _decide(self, **aim: Any) -> None:
+        self.model_ = self._model.with_task(self._model.task.with_threshold(**aim))
+        self._aim = aim
+
+    def _aimed(self, task: Task) -> Task:
+        """A new model's `task`, with the threshold that the user asked for."""
+        try:
+            return task.with_threshold(**self._aim) if self._aim else task
+        except DataError as error:
+            warn(f"The threshold stays as it was: {error}")
+            return task.with_threshold(self.threshold_)
 
     def predict(self, table: Any) -> np.ndarray:
         """Each row's label or value."""
@@ -125,10 +139,12 @@ class Fitted:
         if "error" in estimate:  # Files of format 1 have none.
             lines.append("A test on {rows:,} rows may differ by {error:.2g}.".format(**estimate))
         if task.held_out and task.positive is not None:
-            found, name = task.expected(), task.names[task.positive]
+            name, chance = task.names[task.positive], cast(Classes, task).cutoffs[task.positive]
             lines.append(
-                f"It should find {found['recall']:.0%} of {name!r}, and be right "
-                f"{found['precision']:.0%} of the times that it says so."
+                "It says {!r} where the chance of that is above {:.3g}. So it should find "
+                "{recall:.0%} of them, and be right {precision:.0%} of the time.".format(
+                    name, chance, **task.expected()
+                )
             )
         return "\n".join(lines)
 

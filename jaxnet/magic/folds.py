@@ -14,14 +14,17 @@ from jaxnet.tables import cells, dates, numbers
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.kinds import guess
 
-MANY_ROWS = 10_000
-JUDGED, JUDGED_POSITIVES = 3000, 200
-"""With many rows, only enough tenths are held out to judge so many. The time goes to training."""
+MANY_ROWS, MANY_IN_TIME = 10_000, 60_000
+"""With more rows, only a few tenths are held out in turn, and the time goes to training."""
+
+JUDGED, JUDGED_APART = 3000, 200
+"""Those tenths must hold so many rows; and so many groups, and rows of the rarer of two classes."""
 
 LATEST = 0.3
 """The share of the rows, at the end of time, that the folds are judged on."""
 
 PERIODS = 12
+"""Rows in time order count as so many groups."""
 
 
 class Fold(NamedTuple):
@@ -44,18 +47,27 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
             made = [Fold(*rows) for rows in folds.split(examples.data.x, y, codes)]
         except ValueError as error:
             raise DataError(f"{type(folds).__name__} cannot split the rows: {error}") from None
-        return made, f"{len(made)} folds from {type(folds).__name__}"
-    rarer = np.bincount(y).min() if examples.task.positive is not None else math.inf
-    tenths = math.ceil(10 * max(JUDGED / len(y), JUDGED_POSITIVES / rarer))
-    is_large = folds is None and len(y) > MANY_ROWS and tenths < 5
-    if time is not None:
-        made = _forward(time, 1 if is_large and len(y) > 6 * MANY_ROWS else folds or 5)
+        how = f"{len(made)} folds from {type(folds).__name__}"
+    elif time is not None:
+        made = _forward(time, folds or (1 if len(y) > MANY_IN_TIME else 5))
         how = f"{len(made)} folds in time order, each judged on later rows than it saw"
-        return [*made, Fold(np.arange(len(y)), np.arange(0))], how
+        made.append(Fold(np.arange(len(y)), np.arange(0)))
+    else:
+        made, how = _dealt(examples, y, codes, folds, seed)
+    if len(np.unique(np.concatenate([[], *(fold.held for fold in made)]))) < 2:
+        raise DataError("there are too few different rows, in any class, to hold two out.")
+    return made, how
 
-    count, rng = 10 if is_large else folds or 5, np.random.default_rng([seed, 0, 0])
-    notes = ["stratified"] if examples.task.classes else []
-    if codes is None:
+
+def _dealt(
+    examples: Examples, y: np.ndarray, groups: np.ndarray | None, folds: int | None, seed: int
+) -> tuple[list[Fold], str]:
+    """Groups, or else rows with their copies, go out like cards: by class, the largest first."""
+    notes, rng = (
+        ["stratified"] if examples.task.classes else [],
+        np.random.default_rng([seed, 0, 0]),
+    )
+    if (codes := groups) is None:
         codes = copies(replace(examples.data, x=_without_serials(examples)))
         notes += ["identical rows together"] if codes.max() + 1 < len(y) else []
     else:
@@ -63,30 +75,31 @@ def split(examples: Examples, folds: Any, seed: int) -> tuple[list[Fold], str]:
     _, first, sizes = np.unique(codes, return_index=True, return_counts=True)
     if len(sizes) < 2:
         raise DataError("all rows are in one group, so none can be held out.")
-    # Groups are dealt out like cards: class by class, the largest first.
+    rarer = np.bincount(y).min() if examples.task.positive is not None else math.inf
+    tenths = math.ceil(10 * max(JUDGED / len(y), JUDGED_APART / min(rarer, len(sizes))))
+    are_enough = folds is None and len(y) > MANY_ROWS and tenths < 5
     strata = y[first] if examples.task.classes else np.zeros(len(first))
-    order, count = np.lexsort([rng.random(len(sizes)), -sizes, strata]), min(count, len(sizes))
+    order = np.lexsort([rng.random(len(sizes)), -sizes, strata])
+    count = min(10 if are_enough else folds or 5, len(sizes))
     fold_of = (order.argsort() % count)[codes]
     if examples.task.classes and groups is None:  # A class is never held out whole.
         spread = np.bincount(np.unique(y.astype(int) * count + fold_of) // count)
         fold_of[spread[y] == 1] = -1
-    made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
-    made = [fold for fold in made if len(fold.held)][: tenths if is_large else None]
-    if sum(len(fold.held) for fold in made) < 2:
-        raise DataError("no class has enough different rows to hold any out.")
-    how = (
-        f"{len(made)} of {count} folds" if len(made) < count and is_large else f"{len(made)} folds"
-    )
-    return made, ", ".join([how, *notes])
+    used = range(tenths if are_enough else count)
+    made = [Fold(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in used]
+    made = [fold for fold in made if len(fold.held)]
+    return made, ", ".join([f"{len(made)}{' of 10' * are_enough} folds", *notes])
 
 
 def units(examples: Examples, held: np.ndarray) -> np.ndarray:
-    """A number for each of the `held` rows, shared by those that are likely to err together."""
+    """A random number from 0 for each `held` row, shared by those that may well err together."""
+    codes = held
     if (groups := examples.extras.get("groups")) is not None:
-        return np.asarray(_codes(groups)[held])
+        codes = _codes(groups)[held]
     if (time := examples.extras.get("time")) is not None:
-        return np.asarray(_moments(time)[held].argsort().argsort() * PERIODS // len(held))
-    return np.arange(len(held))
+        codes = _moments(time)[held].argsort().argsort() * PERIODS // len(held)
+    dense = np.unique(codes if np.ptp(codes) else held, return_inverse=True)[1]
+    return np.asarray(np.random.default_rng(0).permutation(dense.max() + 1)[dense])
 
 
 def _codes(groups: pd.Series) -> np.ndarray:

@@ -92,17 +92,7 @@ class Host:
         """For the targets of `examples`. It goes without the texts that are `idle`."""
         current = first_state(self.net, self.settings(one), seed)
         params, state = jax.tree.map(np.array, (current.params, current.state))
-        spread, w = params.get("columns1", {}), params[self.hidden[0]]["w"]
-        if "frequency" in spread:
-            own = Columns(frequency=one.frequency, curves=CURVES, steps=one.curves == "steps")
-            spread |= own.first_curves(spread["frequency"], spread["phase"])
-            if not one.frequency:  # It goes without curves.
-                first, count = len(spread["scale"]), spread["mix"][:, 0].size
-                spread["mix"][:] = w[first : first + count] = 0
-        for name, places in examples.encoding.texts.items():
-            unused = places if name in idle else places[round(one.text * len(places)) :]
-            spread["scale"][unused] = w[unused] = 0
-            w *= (len(w) / max(1, len(w) - len(unused))) ** 0.5
+        self._spread(one, params, idle)
         state["columns1"]["steps"][...] = one.curves == "steps"
         state["columns1"]["drop_prob"][...] = one.input_drop
         if one.kind == "prototypes":
@@ -114,6 +104,21 @@ class Host:
             state["link"]["log"][...], state["link"]["mean_over_std"][...] = 1, mean / std
             state["link"]["highest"][...] = _highest(examples)
         return current._replace(params=jax.device_put(params), state=jax.device_put(state))
+
+    def _spread(self, one: Candidate, params: Weights, idle: Collection[str]) -> None:
+        """Starts its curves, and cuts off the outputs of `columns` that it goes without."""
+        spread, w = params.get("columns1", {}), params[self.hidden[0]]["w"]
+        if "frequency" in spread:
+            own = Columns(frequency=one.frequency, curves=CURVES, steps=one.curves == "steps")
+            curves: Any = own.first_curves(spread["frequency"], spread["phase"])
+            spread |= curves
+            if not one.frequency:
+                first, count = len(spread["scale"]), spread["mix"][:, 0].size
+                spread["mix"][:] = w[first : first + count] = 0
+        for name, places in self.examples.encoding.texts.items():
+            unused = places if name in idle else places[round(one.text * len(places)) :]
+            spread["scale"][unused] = w[unused] = 0
+            w *= (len(w) / max(1, len(w) - len(unused))) ** 0.5
 
     def _narrow(self, one: Candidate, params: Weights, state: Weights) -> None:
         for i, name in enumerate(self.hidden):

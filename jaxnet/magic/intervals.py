@@ -63,7 +63,7 @@ class Intervals:
         )
         scaled, weights = errors / (factors[:, None] * terms).sum(axis=0), judge.weights
         quantiles = np.quantile(scaled, SHARES, 0, weights=weights, method="inverted_cdf")
-        return cls(spread, lowest, factors, quantiles, len(errors))
+        return cls(spread, lowest, factors, quantiles, len(validation.distinct))
 
     def around(self, model: Model, table: Any, coverage: float) -> np.ndarray:
         """``(rows, targets, 2)``, round the predictions of the `model`."""

@@ -11,8 +11,8 @@ from scipy.special import expit
 from jaxnet.data import Standard, Task, ranking
 from jaxnet.data.choices import AREAS, mean_areas
 from jaxnet.errors import check_choice
+from jaxnet.model.scores import LOWER_IS_BETTER
 
-LOWER_IS_BETTER = ("loss", "rmse", "mae")
 THRESHOLDS = expit(sorted(np.arange(-30, 31) / 5, key=abs)).tolist()
 """The nearest to a half come first, and so win a tie."""
 
@@ -81,8 +81,11 @@ class Judge(abc.ABC):
         return score if self.metric in LOWER_IS_BETTER else -score
 
     def baseline(self) -> float:
-        """The score of outputs that ignore the input: the classes' shares, or the mean."""
-        return self.score(np.outer(self.task.mean(self.y, self.weights), np.ones(len(self.y))))
+        """The score of the best outputs that ignore the input."""
+        guess = self.task.mean(self.y, self.weights)
+        if self.metric == "mae":
+            guess = np.quantile(self.y, 0.5, 0, weights=self.weights, method="inverted_cdf")
+        return self.score(np.outer(guess, np.ones(len(self.y))))
 
 
 class OfValues(Judge):
@@ -128,7 +131,7 @@ class OfLabels(Judge):
         return max(options, key=lambda option: self.score(outputs, self.choose(outputs, option)))
 
     def options(self, size: int) -> list[tuple[float, ...]]:
-        return [(t,) * size for t in THRESHOLDS[:31]]
+        return [(t,) * size for t in THRESHOLDS[::3]]
 
     def score(self, outputs: np.ndarray, chosen: np.ndarray | None = None) -> float:
         if self.metric == "loss":

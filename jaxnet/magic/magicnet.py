@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import sys
 import time as clock
 from collections.abc import Callable, Mapping
@@ -29,6 +30,7 @@ from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
 from jaxnet.model import Ensemble, saving
 from jaxnet.tables.examples import Examples
+from jaxnet.tables.target import MOST_WHOLE_CLASSES
 from jaxnet.train.progress import is_wanted
 
 DEFAULT_SECONDS = 60
@@ -55,7 +57,7 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
             values "r2".
         positive: The one of two classes that is of interest. By default a yes, or else the rarer.
         candidates: The most nets to try.
-        folds: How many, or any scikit-learn splitter. By default 5, or on large tables 1.
+        folds: How many, or any scikit-learn splitter. By default 5, or fewer on large tables.
         epochs: How long each net trains. By default it varies.
         ensemble_size: How many picks make the ensemble. A candidate may be picked again.
         space: Ranges to search, by the names in `jaxnet.magic.space.Space`.
@@ -118,6 +120,11 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         if self.encoder is not None:  # Fetching and embedding could use up all of the time.
             budget = _budget(self.time_limit, self.candidates)
         task, data = examples.task, examples.data
+        if self.task == "auto" and _are_quantities(task.classes or ()):
+            raise DefError(
+                f"the options are for classes, but the target has {task.loss.size:,} different "
+                "numbers with fractions. If they are classes, pass task='classification'."
+            )
         judge = judge_of(task, self.metric, data.y, examples.sample_weight, data.weights)
         folds, self.split_ = folding.split(examples, self.folds, self.seed)
         examples = screened(examples, folds)
@@ -128,6 +135,7 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
             plan = f"{job} on {data.count:,} rows: {self.split_}."
             print(examples.encoding.summary(), plan, sep="\n", file=sys.stderr)
         self.__dict__.pop("model_", None)
+        self._aim = {}
         rigs = {kind: Rig(Host(examples, space, kind, judge.metric)) for kind in space.kind}
         validation = CrossValidation(examples, folds, judge, rigs, self.seed)
         self._search = Search(validation, space, self.ensemble_size)
@@ -183,15 +191,19 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         judge, recipe = validation.judge, search.recipe()
         outputs, chosen, self._intervals = search.polish(recipe, deadline)
         task = dataclasses.replace(judge.task, priorities=recipe.priorities)
-        self.model_ = search.model(recipe, task.with_held_out(outputs.T, judge.y, judge.weights))
+        once = validation.distinct
+        task = task.with_held_out(outputs.T[once], judge.y[once], judge.weights[once])
+        self.model_ = search.model(recipe, self._aimed(task))
         ranked = selection.ranked(search.trials, judge, -1)
         self.leaderboard_ = pd.DataFrame(
             [_row(trial) | {"share": recipe.members[trial] / search.size} for trial in ranked]
         )
         best = ranked[0].candidate
         self.best_defs_ = validation.rigs[best.kind].host.net_of(best).defs
-        units = folding.units(validation.examples, validation.held)
-        self.estimate_ = selection.estimate(judge, outputs, chosen, units, ranked[0].scores[-1])
+        estimate = selection.estimate(
+            judge, outputs, chosen, validation.units, ranked[0].scores[-1]
+        )
+        self.estimate_ = estimate | {"rows": math.ceil(len(once) / 3)}
         done = max(trial.epochs / trial.candidate.epochs for trial in recipe.members)
         if done < UNDERTRAINED:
             warn(
@@ -204,10 +216,9 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
             j.badness(j.score(outputs, chosen)) >= j.badness(j.baseline())
             for j in (judge, weighted)
         ):
-            metric, score, baseline, *_ = self.estimate_.values()
             warn(
-                f"The model is no better than a constant guess: its {metric} is {score:.4g}, "
-                f"against {baseline:.4g}."
+                "The model is no better than a constant guess: its {metric} is {score:.4g}, "
+                "against {baseline:.4g}.".format(**estimate)
             )
         return self
 
@@ -250,6 +261,11 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.target_tags.multi_output = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
+
+
+def _are_quantities(classes: tuple[Any, ...]) -> bool:
+    fractions = [label for label in classes if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", str(label))]
+    return len(fractions) > MOST_WHOLE_CLASSES
 
 
 def _budget(seconds: float | None, candidates: int | None) -> tuple[float, float]:

@@ -35,7 +35,7 @@ GENERATION = 16
 """Without a time limit, so many candidates share their parents, and the threads' order is moot."""
 
 KEPT = 96
-"""The most trials that keep their arrays."""
+"""With more trials than this beside the picks, the worse half let go of their arrays."""
 
 Job = Callable[[], Any]
 
@@ -55,7 +55,7 @@ class Search:
         self.validation, self.space, self.size = validation, space, size
         self.trials: list[Trial] = []
         self._parents: list[Candidate] = []
-        self._trials_seen = 0
+        self._renewal = 0
         is_cpu = jax.default_backend() == "cpu"
         self.workers = min(MOST_WORKERS, cpu_count()) if is_cpu else 2
 
@@ -74,7 +74,8 @@ class Search:
         for _ in self._in_threads(iter(warming)):
             yield None
         for trial in self._in_threads(self._trials(count, deadline)):
-            yield trial and self._add(trial)
+            self.trials += [trial] if trial else []
+            yield trial
 
     def polish(self, recipe: selection.Recipe, deadline: float | None) -> Findings:
         """Judges the `recipe`. With a `deadline`, it also trains the members on all rows."""
@@ -104,28 +105,38 @@ class Search:
                 self.validation.stop.set()
 
     def _trials(self, count: float, deadline: float) -> Iterator[Job | None]:
-        validation, start = self.validation, time.perf_counter()
-        finished = {trial.index for trial in self.trials}
+        start, finished = time.perf_counter(), {trial.index for trial in self.trials}
         indices = (i for i in itertools.count() if i not in finished)
         for index in itertools.islice(indices, None if count == math.inf else int(count)):
-            later = index - len(proposals.PROVEN)
-            is_due = len(self.trials) > 1.1 * self._trials_seen
-            if deadline == math.inf and (is_due := later >= 0 and not later % GENERATION):
+            later, is_timed = index - len(proposals.PROVEN), deadline < math.inf
+            if later >= 0 and not is_timed and not later % GENERATION:
                 yield None
-            if is_due and later >= 0 and self.usable:
-                picks = selection.picks(self.usable, validation, -1, self.size)
-                self._parents = [trial.candidate for trial in picks.elements()]
-                self._trials_seen = len(self.trials)
+                self._renew_parents()
+            elif later >= 0 and is_timed and len(self.trials) > self._renewal:
+                self._renew_parents()
             one, now = self._candidate(index), time.perf_counter()
             if index and deadline - now < min(
                 self._refit_seconds(), REFITTING * (deadline - start)
             ):
                 return
-            compiling = max(rig.seconds for rig in validation.rigs.values())
-            if not (validation.rigs[one.kind].seconds or deadline - now > 4 * compiling):
-                continue
-            quick = now + max(FIRST_SECONDS, FIRST_SHARE * (deadline - now))
-            yield partial(validation.run, index, one, deadline if index else min(quick, deadline))
+            if self._can_compile(one.kind, deadline - now):
+                quick = min(deadline, now + max(FIRST_SECONDS, FIRST_SHARE * (deadline - now)))
+                yield partial(self.validation.run, index, one, deadline if index else quick)
+
+    def _can_compile(self, kind: str, seconds: float) -> bool:
+        rigs = self.validation.rigs
+        return bool(rigs[kind].seconds) or seconds > 4 * max(rig.seconds for rig in rigs.values())
+
+    def _renew_parents(self) -> None:
+        """They are the ensemble's picks so far."""
+        if not (usable := self.usable):
+            return
+        picks = selection.picks(usable, self.validation, -1, self.size)
+        self._parents = [trial.candidate for trial in picks.elements()]
+        self._renewal = len(self.trials) + min(GENERATION, len(self.trials) // 10)
+        others = [t for t in selection.ranked(usable, self.validation.judge, -1) if t not in picks]
+        for other in others[KEPT // 2 :] if len(others) > KEPT else ():
+            other.params, other.whole, other.logits = [], [], np.empty(0)
 
     def _refit_seconds(self) -> float:
         """About how long all the refits would take, and one more trial."""
@@ -139,16 +150,6 @@ class Search:
             return one
         parents = self._parents or [one]
         return proposals.child(self.space, parents[rng.integers(len(parents))], rng)
-
-    def _add(self, trial: Trial) -> Trial:
-        """Records `trial`. If there are too many, lets go of the worst that is not in use."""
-        self.trials.append(trial)
-        if len(usable := self.usable) > KEPT + self.size:
-            picks = selection.picks(usable, self.validation, -1, self.size)
-            ranked = selection.ranked(usable, self.validation.judge, -1)
-            for other in [other for other in ranked if other not in picks][KEPT // 2 :]:
-                other.params, other.whole, other.logits = [], [], np.empty(0)
-        return trial
 
     def _refits(self, recipe: selection.Recipe, deadline: float) -> Iterator[Job]:
         """As many as there is time for; or without a time limit, one for each member."""

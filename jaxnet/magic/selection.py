@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from jaxnet.data import Scores
 from jaxnet.magic.judge import Judge, Priorities
 from jaxnet.magic.trials import CrossValidation, Trial
+
+CAUTION = 10
+"""The weight, in rows, of the entropy of an ensemble's shares beside the logarithm of its loss."""
 
 BLOCKS = 24
 """How many parts of the rows are left out in turn, to find an estimate's standard error."""
@@ -47,18 +51,22 @@ def picks(
 ) -> Counter[Trial]:
     """Adds, `size` times, the trial that most lowers the loss of the average on a subset.
 
-    The first few picks go to the leaders by the metric, unasked.
+    The first few picks go to the leaders by the metric, unasked. A trial pays for being picked
+    again, as among many that do about equally well, the best on few rows was only lucky.
     """
     rows = validation.subsets[subset]
     judge, trials = validation.judge.on(rows), ranked(trials, validation.judge, subset)
     evidence = np.stack([judge.evidence(judge.outputs(t.logits.compress(rows, 1))) for t in trials])
-    chosen, total = Counter[Trial](), np.zeros_like(evidence[0])
+    counts, total = np.zeros(len(trials), int), np.zeros_like(evidence[0])
     for count in range(1, size + 1):
-        leads = count <= min(size, len(trials)) / 8 + 1
-        best = count - 1 if leads else int(judge.loss((total + evidence) / count).argmin())
+        crowding = (xlogy(counts + 1, counts + 1) - xlogy(counts, counts)) / count
+        losses = judge.loss((total + evidence) / count) * np.exp(CAUTION * crowding / len(judge.y))
+        best = count - 1 if count <= min(size, len(trials)) / 8 + 1 else losses.argmin()
         total += evidence[best]
-        chosen[trials[best]] += 1
-    return Counter(dict(chosen.most_common()))
+        counts[best] += 1
+    return Counter(
+        {trials[i]: int(counts[i]) for i in np.argsort(-counts, kind="stable") if counts[i]}
+    )
 
 
 def choose(trials: Sequence[Trial], validation: CrossValidation, subset: int, size: int) -> Recipe:
@@ -93,8 +101,8 @@ def estimate(
     """
     blocks = units % BLOCKS
     rests = [blocks != block for block in np.unique(blocks)]
-    scores = [judge.on(r).score(outputs[:, r], chosen[r]) for r in rests if r.any()]
-    standard_error = np.sqrt((len(scores) - 1) * np.var(scores)) if scores else 0.0
+    scores = [judge.on(rest).score(outputs[:, rest], chosen[rest]) for rest in rests]
+    standard_error = np.sqrt((len(scores) - 1) * np.var(scores))
     score = judge.score(outputs, chosen)
     gain = max(0, judge.badness(leader) - judge.badness(score))
     return {
@@ -102,5 +110,4 @@ def estimate(
         "score": score,
         "baseline": judge.baseline(),
         "error": float(2 * np.sqrt(1 + 3) * standard_error + gain / 2),
-        "rows": -(-len(units) // 3),
     }

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxnet.magic.folds import Fold
+from jaxnet.magic.folds import Fold, units
 from jaxnet.magic.judge import Judge
 from jaxnet.magic.pace import Pace
 from jaxnet.magic.rig import Rig
@@ -56,8 +56,9 @@ class CrossValidation:
     Attributes:
         passes: How many times the folds train on a row, on average.
         held: The judged rows, fold by fold.
-        parts: A number for each of them. An estimate judges a part by choices made without it.
-        subsets: The judged rows without each part in turn, and last all of them.
+        distinct: Where each first stands in `held`, as a splitter may hold a row out again.
+        units: For each, as in `folds.units`.
+        subsets: The judged rows without each of up to five parts in turn, and last all of them.
     """
 
     def __init__(
@@ -73,8 +74,10 @@ class CrossValidation:
         sizes = [len(fold.held) for fold in self.folds if len(fold.held)]
         self.held = np.concatenate([fold.held for fold in self.folds])
         self.judge, fold_of = judge.on(self.held), np.repeat(range(len(sizes)), sizes)
-        self.parts = fold_of % 5 if sizes[1:] else 2 * np.arange(sizes[0]) // sizes[0]
-        self.subsets = [self.parts != part for part in np.unique(self.parts)] + [self.parts >= 0]
+        _, self.distinct, places = np.unique(self.held, return_index=True, return_inverse=True)
+        self.units, parts = units(examples, self.held), fold_of[self.distinct][places] % 5
+        parts = parts if parts.any() else self.units % 2
+        self.subsets = [parts != part for part in np.unique(parts)] + [parts >= 0]
 
     def run(self, index: int, candidate: Candidate, deadline: float) -> Trial:
         """Raises `Stopped` soon after `stop` is set."""

@@ -79,8 +79,8 @@ class Ensemble(Model):
         members = [member.with_pixel_scaling(scale, offset) for member in self.members]
         return type(self)(members, self.shares)
 
-    def _with_task(self, task: Task) -> Self:
-        return type(self)([member._with_task(task) for member in self.members], self.shares)
+    def with_task(self, task: Task) -> Self:
+        return type(self)([member.with_task(task) for member in self.members], self.shares)
 
     def apply(self, x: Any) -> Array:
         pairs = zip(self.shares, self.members, strict=True)

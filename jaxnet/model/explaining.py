@@ -8,7 +8,7 @@ alone, so an ensemble costs little more than one net.
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -49,7 +49,7 @@ def explain(model: "Model", table: Any, output: Any) -> pd.DataFrame:
             "importance, or take gradients of apply."
         )
     task, (names, owners) = model.task, model.inputs.origins()
-    index, stand_ins = _index(task, output), _stand_ins(model.inputs)
+    index, stand_ins = _index(task, output), cast(Any, model.inputs).stand_ins()
     x = model.inputs.check(table)
     outputs, usual = _outputs(model, x), _outputs(model, stand_ins)
     baselines = usual.mean(axis=0, dtype=float)
@@ -77,14 +77,6 @@ def _index(task: Task, output: Any) -> int | None:
     if len(task.names) > 1:
         raise DefError(f"the model has several targets. Give one of {list(task.names)} as output.")
     return 0
-
-
-def _stand_ins(encoding: Any) -> np.ndarray:
-    parts = [column.stand_in_inputs() for column in encoding.used]
-    x = np.empty((len(encoding.owners), len(parts[0][0])), np.float32)
-    for i, part in enumerate(parts):
-        x[encoding.owners == i] = part
-    return x.T
 
 
 def _outputs(model: "Model", x: np.ndarray) -> np.ndarray:

@@ -198,13 +198,15 @@ class Model:
         return type(self)(self.net, self.params, self.state, inputs=inputs, task=self.task)
 
     def with_threshold(self, threshold: Any = None, **aim: Any) -> Self:
-        """A model that predicts the second of two classes above that probability.
+        """A model that predicts the positive class, or each label, above that probability.
 
         A MagicNet's model takes a `recall`, `precision` or `cost` too, as in `choose_threshold`.
         """
-        return self._with_task(self.task.with_threshold(threshold, **aim))
+        task = self.task.with_threshold(threshold, **aim)
+        is_of_first = threshold is not None and task.positive == 0
+        return self.with_task(task.with_threshold(1 - threshold) if is_of_first else task)
 
-    def _with_task(self, task: Task) -> Self:
+    def with_task(self, task: Task) -> Self:
         arrays = self.params, self.state
         return type(self)(self.net, *arrays, inputs=self.inputs, task=task, history=self.history)
 

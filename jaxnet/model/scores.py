@@ -5,6 +5,8 @@ from typing import Any
 
 from jaxnet.net import Table
 
+LOWER_IS_BETTER = ("loss", "rmse", "mae")
+
 
 def of_scores(scores: Mapping[str, Any], footer: str) -> Table:
     """What `evaluate` returned, beside a constant guess."""

@@ -36,7 +36,7 @@ class Judged:
         if not isinstance(model.inputs, Encoding) or isinstance(x, Dataset):
             return cls(given, data := model.examples(x, y), data.count)
         table = model.inputs.read(x)
-        data = model.examples(table, y)
+        data = model.examples(x if isinstance(x, pd.DataFrame) else table, y)
         table = table.loc[np.asarray(data.numbers)]
         whole = cls(given, data, data.count, table)
         return replace(whole.sample(MOST_ROWS), seem_trained_on=whole._measure_as_in_training())

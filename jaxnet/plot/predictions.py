@@ -96,8 +96,9 @@ def errors_of(model: Model, data: Dataset) -> tuple[np.ndarray, str, Callable[[i
     def listed(shares: np.ndarray) -> str:
         return "+".join(tags[shares > 0.5]) or "none"
 
-    wrong = (errors * (errors > 0.5)).sum(axis=1)
-    return wrong, "error in the wrong labels", lambda i: (listed(outputs[i]), listed(y[i]))
+    said = model.task.choose(outputs)
+    wrong = (errors * (said != (y > 0.5))).sum(axis=1)
+    return wrong, "error in the wrong labels", lambda i: (listed(said[i]), listed(y[i]))
 
 
 def worst_rows(errors: np.ndarray, count: int) -> np.ndarray:

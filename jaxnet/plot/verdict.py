@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from jaxnet.model.scores import LOWER_IS_BETTER
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, NO_BETTER, Outcome, by_lead
 from jaxnet.plot.targets import names_of
-from jaxnet.plot.words import ERRORS, meaning, number
+from jaxnet.plot.words import meaning, number
 
 FEW_ROWS = 30
 SOURCES = {
@@ -83,7 +84,7 @@ def _estimate(magic: Any) -> tuple[str, Html]:
         number(baseline, size),
         meaning(metric),
     )
-    lead = baseline - score if metric in ERRORS else score - baseline
+    lead = baseline - score if metric in LOWER_IS_BETTER else score - baseline
     if error is None and lead > 0:  # Older files have no error.
         return "did better than guessing when it was tested in training", words
     # The error allows for the luck of a later test too. Half of it is the estimate's own.

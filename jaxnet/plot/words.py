@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.model.scores import LOWER_IS_BETTER
 from jaxnet.plot.markup import Html, own, say, tag
 
 LONGEST_CELL = 300
@@ -22,12 +23,10 @@ MEANINGS = {
     "mae": "the average size of a miss",
     "r2": "the share of the variation that it accounts for",
 }
-ERRORS = ("loss", "rmse", "mae")
-"""The scores for which lower is better."""
 
 
 def meaning(score: str) -> str:
-    direction = f"{'lower' if score in ERRORS else 'higher'} is better"
+    direction = f"{'lower' if score in LOWER_IS_BETTER else 'higher'} is better"
     return f"{MEANINGS[score]}; {direction}" if score in MEANINGS else direction
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -190,9 +191,18 @@ class Encoding(Inputs):
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:
         """``(rows, inputs)`` in float32, from a table with named columns."""
-        x = np.empty((len(self.owners), len(table)), np.float32)
-        for i, (column, raw) in enumerate(zip(self.used, self.raw(table), strict=True)):
-            x[self.owners == i] = [series for group in column.inputs(raw) for series in group]
+        each = zip(self.used, self.raw(table), strict=True)
+        return self._joined([s for group in c.inputs(raw) for s in group] for c, raw in each)
+
+    def stand_ins(self) -> np.ndarray:
+        """The inputs of made-up rows that resemble the training rows."""
+        return self._joined(column.stand_in_inputs() for column in self.used)
+
+    def _joined(self, each: Iterator[list[np.ndarray]]) -> np.ndarray:
+        first = next(each)
+        x = np.empty((len(self.owners), len(first[0])), np.float32)
+        for i, series in enumerate(itertools.chain([first], each)):
+            x[self.owners == i] = series
         return x.T
 
     def check(self, given: Any) -> np.ndarray:

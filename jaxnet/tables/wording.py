@@ -1,11 +1,13 @@
 """What `explain` returned, in words."""
 
 import datetime
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxnet.data.checks import check_order
 from jaxnet.errors import DataError, check_int
 from jaxnet.tables import reading
 
@@ -20,11 +22,13 @@ def reasons(explained: pd.DataFrame, table: Any, count: int = 3) -> pd.DataFrame
     "reason_1" and so on, but no more than the model has.
     """
     check_int("count", count)
+    check_order(table, explained)
     names, parts = list(explained.columns), explained.to_numpy()
     table = reading.read(table, names=names)
     if len(table) != len(parts):
         raise DataError(f"the table has {len(table):,} rows, but {len(parts):,} were explained.")
     cells = [table[reading.column_named(table, name)].to_numpy(object) for name in names]
+    names = [f"column {name}" if name.isdigit() else name for name in names]
     order = np.argsort(-np.abs(parts), axis=1, kind="stable")[:, :count]
     texts = [
         [f"{names[i]} = {_cell(cells[i][row])} ({_amount(parts[row, i])})" for i in largest]
@@ -36,7 +40,8 @@ def reasons(explained: pd.DataFrame, table: Any, count: int = 3) -> pd.DataFrame
 def _cell(value: Any) -> str:
     if pd.isna(value) is True:
         return "missing"
-    if isinstance(value, float):
+    if isinstance(value, float) or re.fullmatch(r"-?\d+\.\d{7,}", str(value)):
+        value = float(value)
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
     text = " ".join(str(value).split()) or "missing"
     if isinstance(value, datetime.datetime):

@@ -53,7 +53,7 @@ def test_predictions_are_csv_in_which_no_label_is_a_formula(run, magic):
 def test_a_threshold_applies_to_each_command_and_convert_keeps_it(run, magic):
     magic.save("m.jaxnet")
     table = pd.read_csv(io.StringIO(run("predict m.jaxnet shop.csv --proba --threshold 0.9")[1]))
-    assert (table["prediction"] == "no, thanks").equals(table["p_no, thanks"] > 0.9)
+    assert (table["prediction"] == "no, thanks").equals(table["p_no, thanks"] > 0.9)  # The rarer.
     assert run("convert m.jaxnet wary.jaxnet --cost 1 20")[0] == 0
     wary = jaxnet.load("wary.jaxnet")
     assert wary.threshold_ == magic.model_.with_threshold(cost=(1, 20)).task.threshold != 0.5

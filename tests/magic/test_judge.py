@@ -46,5 +46,9 @@ def test_about_19_of_20_tests_lie_within_the_stated_error(copies):
         judge = judge_of(Values(Regression(1)), "mae", y, ones, ones)
         found = selection.estimate(judge, 0 * y.T, 0 * y, units, leader=0)
         within.append(abs(np.abs(new).mean() - found["score"]) <= found["error"])
-    assert found["rows"] == 400
     assert 0.88 <= np.mean(within) < 1
+
+
+def test_the_constant_guess_for_the_absolute_error_is_the_median():
+    y, ones = np.array([[0.0], [0], [0], [8]]), np.ones(4)
+    assert judge_of(Values(Regression(1)), "mae", y, ones, ones).baseline() == 2

@@ -146,3 +146,18 @@ def test_several_labels_are_learned_at_once_and_come_back_as_they_were():
     assert (magic.predict(new) == new[targets].to_numpy()).mean(axis=0).min() > 0.85
     assert len(magic.threshold_) == 2
     assert magic.estimate_["score"] == pytest.approx(magic.evaluate(new)["macro_f1"], abs=0.1)
+
+
+def test_a_longer_search_keeps_the_threshold_that_was_asked_for():
+    magic = MagicNet(**QUICK, positive="=1+1").fit(shop(), "verdict")
+    magic.threshold_ = 0.8
+    assert magic.search_more(candidates=1).threshold_ == 0.8
+    assert "It says '=1+1' where the chance of that is above 0.2." in magic.verdict()
+    assert magic.model_.with_threshold(0.25).task.threshold == 0.75
+    magic.choose_threshold(recall=0.97).search_more(candidates=1)
+    assert magic.model_.task.expected()["recall"] >= 0.97
+
+
+def test_a_metric_for_classes_does_not_turn_a_quantity_into_classes():
+    with pytest.raises(DefError, match="numbers with fractions"):
+        MagicNet(metric="roc_auc").fit(pd.concat([shop().dropna()] * 3), "price")
