@@ -12,12 +12,12 @@ SHARES = "l1_decay", "epochs"
 PROVEN = [
     ("layers", "relu", "steps", 2.0, 0.1, 0.0, 0.1, 0.02, 0.04, 0.15),
     ("layers", "silu", "waves", 1.0, 0.1, 0.0, 0.3, 0.02, 0.001, 0.3),
-    ("layers", "relu", "waves", 4.0, 0.1, 0.0, 0.3, 0.02, 0.01, 0.3),
     ("layers", "silu", "steps", 0.5, 0.3, 0.2, 0.1, 0.01, 0.025, 0.12),
-    ("layers", "relu", "steps", 2.0, 0.05, 0.0, 0.3, 0.02, 0.004, 0.35),
+    ("prototypes", "", "waves", 1.0, 0.3, 0.0, 0.0, 0.03, 0.012, 0.33),
+    ("layers", "relu", "waves", 4.0, 0.1, 0.0, 0.3, 0.02, 0.01, 0.3),
     ("layers", "silu", "waves", 0.05, 0.1, 0.0, 0.3, 0.02, 0.004, 0.25),
     ("layers", "relu", "steps", 2.0, 0.1, 0.02, 0.1, 0.02, 0.25, 0.15),
-    ("prototypes", "", "waves", 1.0, 0.3, 0.0, 0.0, 0.03, 0.012, 0.25),
+    ("layers", "relu", "steps", 2.0, 0.05, 0.0, 0.3, 0.02, 0.004, 0.35),
     ("layers", "silu", "steps", 0.5, 0.1, 0.02, 0.1, 0.02, 0.09, 0.12),
     ("prototypes", "", "steps", 2.0, 0.3, 0.02, 0.0, 0.03, 0.05, 0.2),
     ("layers", "silu", "steps", 2.0, 0.1, 0.02, 0.1, 0.02, 0.012, 0.04),
@@ -35,7 +35,7 @@ SPREAD = ("layers", "silu", "steps", 0.5, 0.1, 0.0, 0.1, 0.02, 0.05, 0.06)
 TEXT_SHARES = (1.0, 0.0, 0.125, 0.0, 1.0)
 """The share of each text's inputs that candidates take, in turn. Others may do better alone."""
 
-LINKS = ("identity", "identity", "log", "log")
+LINKS = ("identity", "identity", "log", "log", "log")
 
 RATE_FACTORS = {"adam": 1.0, "nesterov": 10.0, "windowgrad": 0.5}
 """The default learning rates are adam's. These make the other methods move about as fast."""

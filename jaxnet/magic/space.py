@@ -28,6 +28,9 @@ PROTOTYPES = 256
 STEPS = 3750, 16_000
 """The longest training has 100 epochs, or enough to bring its steps within these; but 32 to 320."""
 
+WIDE = 50
+"""With more inputs, a net overfits sooner, and gets as little as half of that."""
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -82,7 +85,8 @@ class Space:
         rows, encoding, y = examples.data.count, examples.encoding, examples.data.y
         batch_size = int(np.clip(1 << (rows // 16).bit_length(), 32, 256))
         neurons = 128 if rows > MANY_ROWS else 64  # With few rows, narrow nets do as well.
-        epochs = int(np.clip(np.clip(100, *np.multiply(STEPS, batch_size / rows)), 32, 320))
+        epochs = np.clip(np.clip(100, *np.multiply(STEPS, batch_size / rows)), 32, 320)
+        epochs = int(epochs * np.clip(WIDE / encoding.shape[0], 0.5, 1))
         decay = 2.4 * min(1, 12 * batch_size / rows)  # More rows need less of it.
         ranges: dict[str, Any] = {
             "batch_size": (batch_size, batch_size),
