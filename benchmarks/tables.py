@@ -73,6 +73,13 @@ def test_loss(outputs: np.ndarray, task: str, y: np.ndarray) -> float:
     return log_loss(y, outputs) if task == C else np.sqrt(np.mean((outputs - y) ** 2)) / y.std()
 
 
+def coverage(magic: MagicNet, x: Any, y: np.ndarray) -> str:
+    """Of the 90% intervals: in all, and in the worst third of the rows by their predictions."""
+    low, high = magic.predict_interval(x).T
+    is_covered = ((low <= y) & (y <= high))[magic.predict(x).argsort()]
+    return f"{is_covered.mean():.1%}, {min(map(np.mean, np.array_split(is_covered, 3))):.1%}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(UNSEEN), help=f"also {list(TUNING)}")
@@ -100,10 +107,7 @@ def main() -> None:
         seconds = time.perf_counter() - start
         losses = [test_loss(own, task, y_test) for own in [*found, outputs_of(magic, task, x_test)]]
         ratios.append(losses[-1] / min(losses[:-1] or losses))
-        unit, covered = 1.0, ""
-        if task == R:
-            low, high = magic.predict_interval(x_test).T
-            unit, covered = y_test.std(), f"{np.mean((low <= y_test) & (y_test <= high)):.1%}"
+        unit, covered = (y_test.std(), coverage(magic, x_test, y_test)) if task == R else (1, "")
         estimate = " ± ".join(f"{magic.estimate_[key] / unit:.3f}" for key in ("score", "error"))
         cells = *(f"{v:.4f}" for v in losses), f"{ratios[-1]:.3f}", estimate, covered
         print_row(name, f"{len(x):,}", *cells, f"{seconds:.1f}")

@@ -131,7 +131,8 @@ def _learned(
     judge = replace(validation.judge, task=task, y=y, weights=weights, emphasis=weights)
     own = CrossValidation(examples, folds, judge, validation.rigs, seed)
     own.stop = validation.stop
-    one = replace(proposals.for_errors(space, np.random.default_rng(seed)), link="log")
+    judged = replace(examples, data=examples.data.only(held))
+    one = proposals.for_errors(space, judged, np.random.default_rng(seed))
     trial = own.run(0, one, max(deadline, time.perf_counter() + LEAST_SECONDS))
     if not trial.scores:
         return None, 0 * sizes

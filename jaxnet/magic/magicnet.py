@@ -159,30 +159,34 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         return self._run(*_budget(time_limit, candidates))
 
     def _run(self, count: float, deadline: float) -> Self:
-        search, start = self._search, clock.perf_counter()
-        judge, before = search.validation.judge, len(search.trials)
-        deadline -= CLOSING
+        search, deadline = self._search, deadline - CLOSING
         layout, hidden = "{desc} {bar} {elapsed}<{remaining}", not is_wanted(self.progress)
         try:
-            with (
-                tqdm(desc="compiling", total=1, bar_format=layout, disable=hidden) as bar,
-                closing(search.run(count, deadline)) as trials,
-            ):
-                for trial in trials:
-                    used = (clock.perf_counter() - start) / max(1e-9, deadline - start)
-                    for best in selection.ranked(search.usable, judge, -1)[:1]:
-                        bar.desc = (
-                            f"{len(search.trials)} nets, best {judge.metric} {best.scores[-1]:.4g}"
-                        )
-                    bar.update(min(1, max(used, (len(search.trials) - before) / count)) - bar.n)
-                    if trial and self.callback and self.callback(_row(trial)) is True:
-                        break
-            return self._finish(deadline)
+            with tqdm(desc="compiling", total=1, bar_format=layout, disable=hidden) as bar:
+                self._follow(bar, count, deadline)
+                bar.set_description_str("training on all rows")
+                self._finish(deadline)
+                bar.update(1 - bar.n)
+            return self
         except KeyboardInterrupt as interrupt:
             if search.usable:
                 vars(interrupt).update(model=self._finish(None))
                 interrupt.add_note("The MagicNet holds the best ensemble so far, and can predict.")
             raise
+
+    def _follow(self, bar: Any, count: float, deadline: float) -> None:
+        """Runs the search, and tells the `bar` and the callback how it goes."""
+        search, start = self._search, clock.perf_counter()
+        judge, before = search.validation.judge, len(search.trials)
+        with closing(search.run(count, deadline)) as trials:
+            for trial in trials:
+                used = (clock.perf_counter() - start) / max(1e-9, deadline - start)
+                tried = len(search.trials)
+                for best in selection.ranked(search.usable, judge, -1)[:1]:
+                    bar.desc = f"{tried} nets, best {judge.metric} {best.scores[-1]:.4g}"
+                bar.update(min(1, max(used, (tried - before) / count)) - bar.n)
+                if trial and self.callback and self.callback(_row(trial)) is True:
+                    return
 
     def _finish(self, deadline: float | None) -> Self:
         search, validation = self._search, self._search.validation
@@ -204,6 +208,10 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
             judge, outputs, chosen, validation.units, ranked[0].scores[-1]
         )
         self.estimate_ = estimate | {"rows": math.ceil(len(once) / 3)}
+        self._warn_if_weak(recipe, outputs, chosen)
+        return self
+
+    def _warn_if_weak(self, recipe: selection.Recipe, outputs: Any, chosen: Any) -> None:
         done = max(trial.epochs / trial.candidate.epochs for trial in recipe.members)
         if done < UNDERTRAINED:
             warn(
@@ -211,6 +219,7 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
                 "For a better one, raise time_limit or --time-limit, or call search_more."
             )
         # Class weights ask for a model that is good by those weights.
+        judge = self._search.validation.judge
         weighted = dataclasses.replace(judge, weights=judge.emphasis)
         if all(
             j.badness(j.score(outputs, chosen)) >= j.badness(j.baseline())
@@ -218,9 +227,8 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
         ):
             warn(
                 "The model is no better than a constant guess: its {metric} is {score:.4g}, "
-                "against {baseline:.4g}.".format(**estimate)
+                "against {baseline:.4g}.".format(**self.estimate_)
             )
-        return self
 
     def save(self, path: storage.FilePath) -> None:
         """Writes the model and the search's results to one file, for `jaxnet.load`."""

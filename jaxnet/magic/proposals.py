@@ -1,11 +1,13 @@
 """Which candidates to try: a few proven ones, and then changed copies of those that help."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxnet.magic.space import CHOICES, COUNTS, Candidate, Space, completed
+from jaxnet.tables.examples import Examples
 
 FIELDS = "kind activation curves frequency drop_prob input_drop weight_decay learning_rate"
 SHARES = "l1_decay", "epochs"
@@ -53,7 +55,10 @@ def proven(space: Space, index: int, rng: np.random.Generator) -> Candidate:
     return _within(space, _settings(space, PROVEN[index]) | own, rng)
 
 
-def for_errors(space: Space, rng: np.random.Generator) -> Candidate:
+def for_errors(space: Space, examples: Examples, rng: np.random.Generator) -> Candidate:
+    """It fits the hosts of the `space`, but trains as suits its own few `examples`."""
+    usual = Space.of({}, examples)
+    space = replace(space, epochs=usual.epochs, l1_decay=usual.l1_decay, link=("log",))
     return _within(space, _settings(space, SPREAD) | {"text": space.text[0]}, rng)
 
 

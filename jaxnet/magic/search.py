@@ -115,9 +115,8 @@ class Search:
             elif later >= 0 and is_timed and len(self.trials) > self._renewal:
                 self._renew_parents()
             one, now = self._candidate(index), time.perf_counter()
-            if index and deadline - now < min(
-                self._refit_seconds(), REFITTING * (deadline - start)
-            ):
+            reserve = min(self._refit_seconds(), REFITTING * (deadline - start))
+            if index and deadline - now < reserve:
                 return
             if self._can_compile(one.kind, deadline - now):
                 quick = min(deadline, now + max(FIRST_SECONDS, FIRST_SHARE * (deadline - now)))
@@ -160,11 +159,12 @@ class Search:
                 trial.whole.append(params)
 
         turns = [
-            (number / picks, trial.index, trial, number)
+            (number / picks, trial, number)
             for trial, picks in recipe.members.items()
             for number in range(len(trial.whole), REFITS * picks if deadline < math.inf else 1)
         ]
-        for *_, trial, number in sorted(turns, key=lambda t: (t[0], -recipe.members[t[2]], t[1])):
+        turns.sort(key=lambda turn: turn[0])
+        for _, trial, number in turns[: 3 * len(self.trials)]:  # A brief search stays brief.
             if time.perf_counter() + trial.seconds / validation.passes < deadline:
                 yield partial(refit, trial, number)
 

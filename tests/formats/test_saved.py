@@ -27,12 +27,12 @@ def rows_for(kind):
         return np.arange(128, dtype=np.uint8).reshape(2, 8, 8, 1)
     if kind in ("tagger", "text"):
         return [[0, 4, 2], [3, 1, 1]] if kind == "tagger" else ["it was good", "a dull, bad day"]
-    return ROWS if kind in ("table", "magicnet") else X[:2]
+    return ROWS if kind in ("table", "magicnet", "amounts") else X[:2]
 
 
 FIRST_KINDS = ["model", "ensemble", "trainer", "table", "magicnet", "checkpoint"]
 FILES = [(folder, kind) for folder in FOLDERS for kind in FIRST_KINDS]
-FILES += [(folder, kind) for folder in FOLDERS[1:] for kind in ("tagger", "text")]
+FILES += [(folder, kind) for folder in FOLDERS[1:] for kind in ("tagger", "text", "amounts")]
 
 
 @pytest.mark.parametrize(("folder", "kind"), FILES, ids=lambda part: getattr(part, "name", part))
@@ -43,6 +43,8 @@ def test_a_saved_file_predicts_the_same(folder, kind):
     )
     model = getattr(loaded, "model", getattr(loaded, "model_", loaded))
     assert_close(model.outputs(rows_for(kind)), np.array(outputs[kind]), 1e-5)
+    if kind == "amounts":
+        assert_close(loaded.predict_interval(ROWS), np.array(outputs["intervals"]), 1e-5)
 
 
 def carried_on(folder, scratch):

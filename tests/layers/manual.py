@@ -141,6 +141,19 @@ def columns(layer, params, x, dy):
     return np.concatenate([x[:numbers] * params["scale"], mixed.ravel(), *marks]), dx, grads
 
 
+def exp(layer, params, x, dy):
+    y = np.exp(np.minimum(x, layer.highest))
+    return y, dy * y * (x < layer.highest), {}
+
+
+def prototypes(layer, params, x, dy):
+    gaps = x[:, None] - params["centres"]
+    distances = np.sqrt((gaps**2).sum(axis=0) + 1e-3)
+    shares = np.exp(-4 * distances) / np.exp(-4 * distances).sum()
+    d_gaps = -12 * shares * (dy - dy @ shares) * gaps / distances
+    return 3 * shares, d_gaps.sum(axis=1), {"centres": -d_gaps}
+
+
 def standardized(layer, params, x, dy, over):
     def mean(values):
         return values.mean(axis=over, keepdims=True)

@@ -39,6 +39,8 @@ LAYERS = [
     (layers.GlobalPool(), (4, 5, 2)),
     (layers.LayerNorm(), (2, 3, 4)),
     (layers.Columns(embedded=2, levels=(3, 2)), (5,)),
+    (layers.Prototypes(7), (3,)),
+    (layers.Exp(0.5), (5,)),
 ]
 LOSSES = [
     (layers.Softmax(4), [0, 3, 1]),

@@ -24,6 +24,8 @@ trainer = jaxnet.Trainer(CLASSIFIER, method="adam", batch_size=3)
 for row in range(4):
     trainer.train(x[row], y[row])
 small = {"candidates": 2, "folds": 2, "space": {"depth": 1, "neurons": 4}}
+logged = small["space"] | {"link": "log"}
+amounts = shop().assign(paid=lambda table: table.pop("verdict").str.len() + table["id"] % 7)
 mixers = [layer("gru", num_neurons=2, bidirectional=True), layer("transformer", heads=2)]
 embedded = [tokens(12, 5), layer("embedding", num_neurons=3), layer("positions")]
 tagger = jaxnet.Net([*embedded, *mixers, softmax(2, each=True)])
@@ -40,6 +42,7 @@ saved = {
     "ensemble": jaxnet.Ensemble([jaxnet.fit(**RUN, seed=s)[0] for s in (0, 1)], [1, 3]),
     "table": jaxnet.tables.fit([], shop(), "verdict", learning_rate=0.05)[0],
     "magicnet": jaxnet.MagicNet(**small).fit(shop(), "verdict"),
+    "amounts": jaxnet.MagicNet(**small | {"space": logged}).fit(amounts, "paid"),
     "tagger": jaxnet.fit(tagger, *sentences(), epochs=1, learning_rate=0.03)[0],
     "text": jaxnet.tables.fit([], remarks, "mood", learning_rate=0.05)[0],
 }
@@ -50,6 +53,7 @@ for kind, thing in saved.items():
     outputs[kind] = (
         getattr(thing, "model", getattr(thing, "model_", thing)).outputs(rows_for(kind)).tolist()
     )
+outputs["intervals"] = saved["amounts"].predict_interval(rows_for("amounts")).tolist()
 (folder / "outputs.json").write_text(json.dumps(outputs) + "\n")
 estimator = jaxnet.NetClassifier(4, epochs=30, learning_rate=0.05).fit(x, y.astype(str))
 (folder / "estimator.pickle").write_bytes(pickle.dumps(estimator))
