@@ -16,7 +16,7 @@ def test_steps_start_spread_over_the_ranks_and_each_rises_once():
 
 
 def test_scaled_levels_follow_the_numbers():
-    layer, x = Columns(levels=(2, 3), scale_levels=True), np.array([[7.0, 1, 0]])
-    params = {"scale": np.ones(1), "level_scale": np.arange(2.0, 7)}
+    layer, x = Columns(levels=(2, 3), scale_levels=True), np.float32([[7, 1, 0]])
+    params = {"scale": np.float32([1]), "level_scale": np.float32(range(2, 7))}
     assert layer.apply(params, x).tolist() == [[7, 0, 3, 4, 0, 0]]
     assert layer.sources(3).tolist() == [0, 1, 1, 2, 2, 2]

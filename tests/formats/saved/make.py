@@ -25,7 +25,7 @@ for row in range(4):
     trainer.train(x[row], y[row])
 small = {"candidates": 2, "folds": 2, "space": {"depth": 1, "neurons": 4}}
 logged = small["space"] | {"link": "log"}
-amounts = shop().assign(paid=lambda table: table.pop("verdict").str.len() + table["id"] % 7)
+amounts = shop().assign(paid=lambda table: table.pop("verdict").str.len() + table["id"] % 7 / 4)
 mixers = [layer("gru", num_neurons=2, bidirectional=True), layer("transformer", heads=2)]
 embedded = [tokens(12, 5), layer("embedding", num_neurons=3), layer("positions")]
 tagger = jaxnet.Net([*embedded, *mixers, softmax(2, each=True)])
