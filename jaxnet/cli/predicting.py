@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 from jaxnet import storage, tables
 from jaxnet.cli import inputs
 from jaxnet.cli.outputs import check_output
-from jaxnet.errors import DataError, DefError
+from jaxnet.errors import DataError, DefError, JaxnetWarning
 from jaxnet.model import Model, model_of
 from jaxnet.tables import reading
 
@@ -50,9 +51,10 @@ def predict(
             outputs = whole.outputs(x)
             copied, outputs = _by_step(outputs) if places else (copied, outputs)
             results = _results(whole, outputs, proba)
-            if interval is not None:
-                results.append(_intervals(whole, loaded.predict_interval(x, interval)))
-            results += _reasons(whole, x, explain) if explain else []
+            with warnings.catch_warnings(action="ignore", category=JaxnetWarning):  # Said already.
+                if interval is not None:
+                    results.append(_intervals(whole, loaded.predict_interval(x, interval)))
+                results += _reasons(whole, x, explain) if explain else []
             block = pd.concat([copied.reset_index(drop=True), *results], axis=1)
             inert = pd.concat([_inert(cells) for _, cells in block.items()], axis=1)
             header = _inert(pd.Series(block.columns)).tolist() if number == 0 else False
