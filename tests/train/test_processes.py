@@ -59,14 +59,21 @@ def test_twenty_kills_change_no_bit(start, tmp_path):
         "JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
+
+    def unfinished():
+        return set((tmp_path / "killed").glob(".*.tmp"))
+
     finish(start("whole", 300, 1, **cache))
     in_a_save = 0
-    for delay in np.random.default_rng(0).uniform(0.02, 0.15, 20):
+    for turn, delay in enumerate(np.random.default_rng(0).uniform(0.02, 0.15, 20)):
         wait_for_epochs(job := start("killed", 300, 1, **cache))
-        time.sleep(delay)
+        before, end = unfinished(), time.perf_counter() + delay
+        # A save is too brief to hit by chance, so every other kill comes as soon as one starts.
+        while time.perf_counter() < end and not (turn % 2 and unfinished() - before):
+            pass
         job.kill()
         assert job.wait() == -signal.SIGKILL
-        in_a_save += any((tmp_path / "killed").glob(".*.tmp"))
+        in_a_save += bool(unfinished())
     assert "Resuming" in finish(start("killed", 300, 1, **cache))[0]
     assert_same(arrays(tmp_path / "killed"), arrays(tmp_path / "whole"))
     assert in_a_save
