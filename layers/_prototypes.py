@@ -46,14 +46,15 @@ class Prototypes(Layer):
         return {"centres": jax.random.normal(key, shape) / 2}
 
     def apply(self, params: Arrays, x: Array) -> Array:
-        return self.among(True, params, x)
+        return self._among(True, params, x)
 
     def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
-        drop_prob = ctx.state.get("drop_prob", self.drop_prob)  # A search varies it.
-        kept = survivors(ctx.key, drop_prob, (len(x), self.num_neurons))
-        return self.among(kept, params, x), ctx.state
+        return self.dropping(self.drop_prob, params, x, ctx.key), {}
 
-    def among(self, kept: Array | bool, params: Arrays, x: Array) -> Array:
+    def dropping(self, drop_prob: float | Array, params: Arrays, x: Array, key: Array) -> Array:
+        return self._among(survivors(key, drop_prob, (len(x), self.num_neurons)), params, x)
+
+    def _among(self, kept: Array | bool, params: Arrays, x: Array) -> Array:
         centres = params["centres"]
         squares = (x * x).sum(axis=1, keepdims=True) + (centres * centres).sum(axis=0)
         distances = jnp.sqrt(jax.nn.relu(squares + x @ (-2 * centres)) + self.blur)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxnet.backend import BLOCK_VALUES, float_type, slices, take
 from jaxnet.data.multilabel import Labels
 from jaxnet.data.sequences import stacked
-from jaxnet.data.task import ClassWeight, Scores, Sums, Task
+from jaxnet.data.task import ClassWeight, Scores, Sums, Task, ratio
 from jaxnet.data.tasks import Classes, Values
 from jaxnet.errors import DataError
 from jaxnet.layers import Each, Shape, Targets, real_steps, resized, unpadded
@@ -145,7 +145,7 @@ class Masks(AtEach):
 
     def with_iou(self, scores: Scores, sums: Sums) -> Scores:
         union = sums["predicted"] + sums["actual"] - sums["hits"]
-        iou = sums["hits"] / np.where(union > 0, union, 1)
+        iou = ratio(sums["hits"], union)
         mean = float(iou[union > 0].mean()) if union.any() else 1.0
         return {"iou": mean} | scores | {"per_class": {"iou": iou.tolist()} | scores["per_class"]}
 

@@ -63,10 +63,8 @@ def _dealt(
     examples: Examples, y: np.ndarray, groups: np.ndarray | None, folds: int | None, seed: int
 ) -> tuple[list[Fold], str]:
     """Groups, or else rows with their copies, go out like cards: by class, the largest first."""
-    notes, rng = (
-        ["stratified"] if examples.task.classes else [],
-        np.random.default_rng([seed, 0, 0]),
-    )
+    notes = ["stratified"] if examples.task.classes else []
+    rng = np.random.default_rng([seed, 0, 0])
     if (codes := groups) is None:
         codes = copies(replace(examples.data, x=_without_serials(examples)))
         notes += ["identical rows together"] if codes.max() + 1 < len(y) else []

@@ -80,12 +80,12 @@ class Judge(abc.ABC):
     def badness(self, score: float) -> float:
         return score if self.metric in LOWER_IS_BETTER else -score
 
+    def constant(self) -> np.ndarray:
+        """The best outputs that ignore the input."""
+        return self.task.mean(self.y, self.weights)
+
     def baseline(self) -> float:
-        """The score of the best outputs that ignore the input."""
-        guess = self.task.mean(self.y, self.weights)
-        if self.metric == "mae":
-            guess = np.quantile(self.y, 0.5, 0, weights=self.weights, method="inverted_cdf")
-        return self.score(np.outer(guess, np.ones(len(self.y))))
+        return self.score(np.outer(self.constant(), np.ones(len(self.y))))
 
 
 class OfValues(Judge):
@@ -99,6 +99,11 @@ class OfValues(Judge):
 
     def losses(self, evidence: np.ndarray) -> np.ndarray:
         return np.asarray(np.abs(evidence) if self.metric == "mae" else evidence**2)
+
+    def constant(self) -> np.ndarray:
+        if self.metric != "mae":
+            return super().constant()
+        return np.asarray(np.quantile(self.y, 0.5, 0, weights=self.weights, method="inverted_cdf"))
 
 
 class OfLabels(Judge):

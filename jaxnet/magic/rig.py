@@ -35,8 +35,9 @@ class Rig:
         with self._lock:
             if not self.seconds:
                 began, host, row = time.perf_counter(), self.host, np.zeros(1, int)
-                self.take(host.examples, host.settings(host.largest), self.blank(), row, 1)
-                self.predict(host.examples, self.blank(), row)
+                blank = self.blank()
+                self.take(host.examples, host.settings(host.largest), blank, row, 1)
+                self.predict(host.examples, blank, row)
                 self.seconds = time.perf_counter() - began
 
     def blank(self) -> TrainState:

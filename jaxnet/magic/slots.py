@@ -53,6 +53,9 @@ class AnyPrototypes(Prototypes):
     def init_state(self, in_shape: Shape) -> Arrays:
         return _zeros("drop_prob")
 
+    def train(self, params: Arrays, x: Array, ctx: Context) -> tuple[Array, Arrays]:
+        return self.dropping(ctx.state["drop_prob"], params, x, ctx.key), ctx.state
+
 
 @dataclass(frozen=True)
 class Slot(Dropping, Dense):

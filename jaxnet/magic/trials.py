@@ -108,10 +108,8 @@ class CrossValidation:
 
     def refit(self, trial: Trial, number: int, deadline: float) -> Any:
         """The params of the trial's `number`th net on all rows; or None, if it diverged."""
-        one, rows = (
-            replace(trial.candidate, epochs=math.ceil(trial.epochs)),
-            self.examples.data.rows,
-        )
+        one = replace(trial.candidate, epochs=math.ceil(trial.epochs))
+        rows = self.examples.data.rows
         idle = [name for name in self.idle[0] if all(name in own for own in self.idle)]
         seconds = deadline - time.perf_counter()
         current, epochs = self._train(one, rows, idle, seconds, [trial.index, number, 2])

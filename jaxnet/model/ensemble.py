@@ -113,12 +113,14 @@ class Ensemble(Model):
     def to_saved(self, with_inputs: bool = True) -> Saved:
         """Without the inputs, `from_saved` must be given them."""
         descriptions, arrays = zip(*(member.to_saved() for member in self.members), strict=True)
-        numbered = {str(i): own for i, own in enumerate(arrays)}
+        numbered = {}
         for i, member in enumerate(self.members):
+            shared = ["standard/y/held_out/"] if i else []  # The first member's task decides.
             if (i or not with_inputs) and member.inputs is self.inputs:
                 del descriptions[i]["inputs"]
-                own = arrays[i].items()
-                numbered[str(i)] = {key: a for key, a in own if not key.startswith("standard/x/")}
+                shared.append("standard/x/")
+            own = arrays[i].items()
+            numbered[str(i)] = {key: a for key, a in own if not key.startswith(tuple(shared))}
         return {"members": descriptions, "shares": self.shares}, saving.flattened(numbered)
 
     @classmethod

@@ -99,13 +99,14 @@ def _expected_gradients(
     bounds = np.round(len(times) * np.cumsum([0, *model.shares]) / sum(model.shares)).astype(int)
     parts = np.zeros((len(x), owners.max() + 1))
     size = min(GRADIENT_ROWS, *(member.net.block_rows for member in model.members))
+    columns, units = _Owners(owners.tolist()), [_units(member.task) for member in model.members]
 
     def block(some: np.ndarray, which: np.ndarray) -> np.ndarray:
         rows, total = jnp.asarray(some, float_type()), np.zeros((size, parts.shape[1]))
         for i, member in enumerate(model.members):
-            unit, lowest = _units(member.task)
+            unit, lowest = units[i]
             arrays = member.params, member.state, points, bounds[i : i + 2], lowest, rows, which
-            sums = _along(member.net, _Owners(owners.tolist()), *arrays)
+            sums = _along(member.net, columns, *arrays)
             total += np.asarray(sums) * unit[which, None]
         return total / len(times)
 

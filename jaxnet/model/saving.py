@@ -1,6 +1,5 @@
 """How models and runs lie in a file: a description, and arrays keyed by path."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,7 +23,7 @@ def check_suffix(path: FilePath) -> None:
 def write(path: FilePath, kind: str, saved: Saved) -> None:
     check_suffix(path)
     storage.check_replaceable(path, ".jaxnet", b"format_version")
-    storage.write(path, {"kind": kind, **saved[0]}, _lean(saved[1]))
+    storage.write(path, {"kind": kind, **saved[0]}, saved[1])
 
 
 def read(path: FilePath) -> Saved:
@@ -37,12 +36,7 @@ def read(path: FilePath) -> Saved:
 def stamped(kind: str, saved: Saved) -> dict[str, Any]:
     """What a pickle holds. It is a file's contents, so that later versions can open it."""
     description = {"format_version": FORMAT_VERSION, "kind": kind, **saved[0]}
-    return {"saved": (description, _lean(saved[1]))}
-
-
-def _lean(arrays: Mapping[str, Any]) -> dict[str, Any]:
-    """An ensemble decides by its first member's task, so the others need no held-out curves."""
-    return {key: a for key, a in arrays.items() if not re.match(r"[1-9]\d*/standard/y/held_", key)}
+    return {"saved": (description, saved[1])}
 
 
 def unpickled(state: Mapping[str, Any]) -> Saved:

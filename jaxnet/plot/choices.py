@@ -10,6 +10,7 @@ from jaxnet.data.labels import BOOLEANS
 from jaxnet.plot import chances
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
+from jaxnet.plot.predictions import wrong_leads
 from jaxnet.plot.words import hundredths, number, percent, quoted
 
 MOST_FOLLOWED, MOST_LISTED = 4, 6
@@ -73,8 +74,7 @@ class Choice(Outcome):
         return say("it probably gets between {} and {} of 100 right", *_range(self._hits))
 
     def errors(self) -> np.ndarray:
-        true = self.outputs[np.arange(len(self.truth)), self.truth]
-        return np.asarray((self.outputs.max(axis=1) - true + 1e-9) * ~self._hits)
+        return wrong_leads(self.outputs, self.truth, self.said)
 
     def compared(self, row: int) -> tuple[object, object]:
         true, said = (own(self.classes[k[row]]) for k in (self.truth, self.said))

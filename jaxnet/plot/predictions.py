@@ -82,7 +82,7 @@ def errors_of(model: Model, data: Dataset) -> tuple[np.ndarray, str, Callable[[i
         y = y.argmax(axis=1) if y.ndim > 1 else y
         names = list(map(str, model.task.decode(np.arange(model.task.loss.size))))
         guesses = model.task.choose(outputs)
-        errors = (outputs.max(axis=1) - outputs[np.arange(len(y)), y] + 1e-9) * (guesses != y)
+        errors = wrong_leads(outputs, y, guesses)
         return errors, "lead of the wrong class", lambda i: (names[guesses[i]], names[y[i]])
     errors = np.abs(outputs - y)
     if isinstance(model.task, Values):
@@ -99,6 +99,12 @@ def errors_of(model: Model, data: Dataset) -> tuple[np.ndarray, str, Callable[[i
     said = model.task.choose(outputs)
     wrong = (errors * (said != (y > 0.5))).sum(axis=1)
     return wrong, "error in the wrong labels", lambda i: (listed(said[i]), listed(y[i]))
+
+
+def wrong_leads(outputs: np.ndarray, truth: np.ndarray, said: np.ndarray) -> np.ndarray:
+    """How far the true class is behind the first: 0 if it was `said`, and otherwise more."""
+    true = outputs[np.arange(len(truth)), truth]
+    return np.asarray((outputs.max(axis=1) - true + 1e-9) * (said != truth))
 
 
 def worst_rows(errors: np.ndarray, count: int) -> np.ndarray:
