@@ -21,7 +21,7 @@ INTERNAL = {
     *("applied", "as_each", "by_row", "centre", "filled", "is_built_in", "on_values", "real_steps"),
     *("resized", "shares", "unpadded", "widened", "kept", "out_places", "takes_any_length"),
     *("targets", "input_layer", "at", "blank", "with_columns", "is_mixed"),
-    *("curve", "first_curves", "sources", "wave", "ramp", "with_task", "stand_ins"),
+    *("curve", "first_curves", "sources", "wave", "ramp", "with_task", "mixed", "stand_ins"),
 }
 """Names that packages share with each other, and that users should not rely on."""
 

@@ -83,14 +83,12 @@ class Ensemble(Model):
         return type(self)([member.with_task(task) for member in self.members], self.shares)
 
     def apply(self, x: Any) -> Array:
-        pairs = zip(self.shares, self.members, strict=True)
-        return jnp.asarray(sum(share * m.apply(x) for share, m in pairs)) / sum(self.shares)
+        return jnp.asarray(self.mixed(member.apply(x) for member in self.members))
 
     def block_outputs(self, x: np.ndarray) -> np.ndarray:
         is_brief = self.inputs.kind == "table" and len(x) <= FEW_ROWS
         each = self._by_stack(x) if is_brief else (m.block_outputs(x) for m in self.members)
-        pairs = zip(self.shares, each, strict=True)
-        return np.asarray(sum(share * outputs for share, outputs in pairs) / sum(self.shares))
+        return np.asarray(self.mixed(each))
 
     def _by_stack(self, x: np.ndarray) -> list[np.ndarray]:
         """Each member's `block_outputs`, with one call for all that have the same net."""

@@ -1,7 +1,7 @@
 """A net with its weights, between the `Inputs` that it takes and the `Task` that it does."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import jax
@@ -9,12 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet import storage
-from jaxnet.backend import (
-    Compiled,
-    check_process,
-    exact,
-    float_type,
-)
+from jaxnet.backend import Compiled, check_process, exact, float_type
 from jaxnet.data import Dataset, Inputs, Label, Scaling, Scores, Task, new_inputs, task_of
 from jaxnet.errors import DataError, DefError, check_seed
 from jaxnet.layers import Padded, Shape, filled, is_built_in, unpadded
@@ -234,6 +229,12 @@ class Model:
         params = new.init(jax.random.key(seed)) | {k: self.params[k] for k in kept & {*self.params}}
         state = new.init_state() | {name: self.state[name] for name in kept & {*self.state}}
         return Model(net, params, state, inputs=self.inputs)
+
+    def mixed(self, each: Iterable[Any]) -> Any:
+        """The mean of `each` member's outputs, by the `shares`. Rounding could take it past 1."""
+        total = sum(self.shares)
+        mean: Any = sum(own * (share / total) for own, share in zip(each, self.shares, strict=True))
+        return mean.clip(None, 1) if self.task.loss.gives_probabilities else mean
 
     def block_outputs(self, x: np.ndarray) -> np.ndarray:
         """The loss layer's outputs for checked examples, in the targets' units."""

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+import jaxnet
 from jaxnet import Ensemble, Model, Net, fit
 from jaxnet.errors import DataError, DefError
 from tests.support.nets import (
@@ -119,6 +120,19 @@ def test_an_ensemble_averages_members_of_one_task():
     assert_close(Ensemble([a, b]).predict_proba(x), mean, 1e-6)
     with pytest.raises(DefError, match="member 1 has loss"):
         Ensemble([a, random_model(REGRESSOR)])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("loss", ["softmax", "multilabel"])
+def test_an_ensemble_of_sure_members_gives_no_probability_above_1(loss):
+    runtime = pytest.importorskip("onnxruntime")
+    net, x = Net([inputs(1), {"type": loss, "num_classes": 2}]), np.ones((2, 1), np.float32)
+    sure = Model(net, {"fc1": {"w": [[-50, 50]], "b": [0, 0]}})
+    for shares in np.random.default_rng(0).random((8, 60)):
+        whole = Ensemble([sure] * 60, shares)
+        session = runtime.InferenceSession(jaxnet.onnx.to_onnx(whole).SerializeToString())
+        for found in whole.predict_proba(x), whole.apply(x), session.run(None, {"x": x})[0]:
+            assert 1 - 1e-5 < found.max() <= 1
 
 
 def test_multilabel_scores_match_scikit_learn():

@@ -42,11 +42,10 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
         facts["tokenizer"] = json.loads(getattr(inputs, "tokenizer", "null"))
     with jax.enable_x64(False):
         given, x, lengths = _inputs(g, inputs)
-        pairs = zip(whole.members, np.divide(whole.shares, sum(whole.shares)), strict=True)
-        terms = [_member(one, x, lengths) * share for one, share in pairs]
+        mean = whole.mixed(_member(one, x, lengths) for one in whole.members)
     *places, _ = whole.out_shape
     varies = lengths is not None and whole.out_lengths(np.ones(1, int)) is not None
-    outputs = _outputs(whole.task, terms, ("batch", *(["out_steps"] if varies else places)))
+    outputs = _outputs(whole.task, mean, ("batch", *(["out_steps"] if varies else places)))
 
     graph = onnx.helper.make_graph(
         g.nodes, "jaxnet", _declared(given), _declared(outputs), g.constants
@@ -86,11 +85,11 @@ def _inputs(g: Graph, inputs: Inputs) -> tuple[list[Value], Value, Value | None]
     return [x, given], g("Slice", x, [0], [length], [1]), lengths
 
 
-def _outputs(task: Task, terms: list[Value], places: tuple[Any, ...]) -> list[Value]:
-    """Adds up the members' `terms`."""
-    g, loss = terms[0].graph, task.loss
+def _outputs(task: Task, mean: Value, places: tuple[Any, ...]) -> list[Value]:
+    """From the `mean` of the members' outputs."""
+    g, loss = mean.graph, task.loss
     name = "values" if isinstance(task, Values) else "scores"
-    total = g("Sum", *terms, name="probabilities" if loss.gives_probabilities else name)
+    total = g("Identity", mean, name="probabilities" if loss.gives_probabilities else name)
     total = replace(total, shape=(*places, loss.size))
     if isinstance(task, Classes):
         chosen = g("ArgMax", total * (task.priorities or 1.0), axis=-1, keepdims=0)
