@@ -28,6 +28,12 @@ def key(value: object) -> str:
     return text if len(text) == 1 else text.casefold()
 
 
+def forms(text: str) -> tuple[str, ...]:
+    """What to look a label or a category up as, from the strictest spelling to the loosest."""
+    bare = text.strip().removesuffix(".")
+    return text, text.strip(), bare, key(text), key(bare), key(bare).swapcase()
+
+
 def as_classes(given: Any, size: int) -> tuple[Label, ...]:
     """`given` as `size` distinct names that a file can hold."""
     plain = [name.item() if isinstance(name, np.generic) else name for name in given]
@@ -76,13 +82,7 @@ def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
         known = {word: yes if truth else 1 - yes for word, truth in BOOLEANS.items()} | known
 
     def place(label: str, row: int) -> int:
-        for form in (
-            label,
-            label.strip(),
-            key(label),
-            key(label).removesuffix("."),
-            key(label).swapcase(),
-        ):
+        for form in forms(label):
             if form in known:
                 return known[form]
         shown = ", ".join(map(repr, classes[:20])) + (", ..." if len(classes) > 20 else "")

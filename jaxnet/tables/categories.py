@@ -28,10 +28,11 @@ def merged(counts: Mapping[str, int]) -> dict[str, str]:
     """The spelling that each of those counted stands for: itself, or the commonest of its kin.
 
     Case is ignored in words where it varies rarely, or all over the column. It is kept in short
-    codes such as Co and CO, and leading zeros always are.
+    codes such as Co and CO, and leading zeros always are. A final full stop is ignored.
     """
+    stops = {f"{bare}.": bare for bare in counts if loose(bare) and bare[-1] != "."}
     kin: dict[str, list[str]] = defaultdict(list)
-    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+    for spelling in sorted(counts.keys() - stops, key=lambda one: (-counts[one], one)):
         kin[loose(spelling)].append(spelling)
     is_sloppy = sum(len(spellings) > 1 for spellings in kin.values()) > len(kin) / 2
 
@@ -45,11 +46,12 @@ def merged(counts: Mapping[str, int]) -> dict[str, str]:
             return bool(name) or is_rare
         return len(name) > 2 and (is_rare or (is_sloppy and all(map(_is_word, (spelling, usual)))))
 
-    return {
+    found = {
         spelling: next(usual for usual in spellings if is_one(name, spelling, usual))
         for name, spellings in kin.items()
         for spelling in spellings
     }
+    return found | {stopped: found[stops[stopped]] for stopped in counts if stopped in stops}
 
 
 def _zeros(number: str) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from jaxnet.data.labels import BOOLEANS
+from jaxnet.data.labels import BOOLEANS, forms
 from jaxnet.errors import DataError, warn
 from jaxnet.storage import Saved
 from jaxnet.tables import categories, cells, dates, kinds, numbers, stand_ins
@@ -194,9 +194,8 @@ class Column:
         codes, spellings = categories.counted(values)
 
         def place(spelling: str) -> int:
-            name = categories.loose(spelling)
-            forms = (spelling, name, name.swapcase(), name.removesuffix("."))
-            return next((self._places[form] for form in forms if form in self._places), -1)
+            tried = forms(spelling) if categories.loose(spelling) else (spelling, "")
+            return next((self._places[form] for form in tried if form in self._places), -1)
 
         found = np.array(list(map(place, spellings)))[codes]
         if (found < 0).any():

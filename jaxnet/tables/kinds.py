@@ -48,9 +48,7 @@ def guess(values: pd.Series) -> tuple[str, str]:
         return "boolean", ""
     found, is_varied = numbers.readings(known), texts.nunique() > 0.9 * len(texts)
     is_padded = cells.matches(texts, ZERO_PADDED).sum() > 0.01 * len(texts)
-    letters = {*texts.str[-1]} if cells.matches(texts, r"\d+[A-Z]").all() else set()
-    are_codes = len(letters) > 1 and not letters <= numbers.MAGNITUDES.keys()  # Seats: 3A, 9B.
-    if _mostly(texts, found.are_numbers) and (is_varied or not is_padded) and not are_codes:
+    if _mostly(texts, found.are_numbers) and (is_varied or not is_padded) and not _are_names(texts):
         convertible = ~np.isnan(
             units.converted(np.ones(len(known)), found.unit, units.usual(found.unit))
         )
@@ -66,6 +64,14 @@ def guess(values: pd.Series) -> tuple[str, str]:
         is_id = whole.is_unique and not cells.count(texts, f"[ {cells.UNSPACED}]").any()
         return "ignored", "an id" if is_id else SHORT
     return "category", ""
+
+
+def _are_names(texts: pd.Series) -> bool:
+    """Whether they only look like numbers: seats such as 3A and 9B, or bands such as <5 and >5."""
+    letters = {*texts.str[-1]} if cells.matches(texts, r"\d+[A-Z]").all() else set()
+    are_limits = cells.matches(texts.drop_duplicates(), "=?[<>≤≥].*")
+    are_bands = len(are_limits) <= 12 and bool(are_limits.mean() > 0.5)
+    return are_bands or (len(letters) > 1 and not letters <= numbers.MAGNITUDES.keys())
 
 
 def _words(texts: pd.Series) -> float:

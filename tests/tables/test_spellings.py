@@ -248,6 +248,20 @@ def test_labels_and_codes_are_kept_as_given(path, seed, labels, from_file):
     assert len({*found.data.x[:, -1]}) == len(labels)
 
 
+@pytest.mark.parametrize("labels", [(">50K", "<=50K"), ("A", "b", "etc."), ("Co", "CO")])
+def test_a_final_full_stop_makes_no_new_label_or_category(labels):
+    """UCI Adult has one in its test file alone, and people join the two."""
+    plain = np.resize(labels, 60)
+    stopped = [f"{label.rstrip('.')}." if row > 20 else label for row, label in enumerate(plain)]
+    order = np.random.default_rng(0).permutation(60)
+    found, expected = (
+        Examples.of(clean(0).assign(y=y, code=np.take(y, order)), "y") for y in (stopped, plain)
+    )
+    assert found.task.decode(found.data.y).tolist() == plain.tolist()
+    assert_allclose(found.data.x, expected.data.x)
+    assert found.task.check(stopped, 60).tolist() == found.data.y.tolist()
+
+
 NUMBERS = ["{:.0f}", "{:,.0f}", "{:.3f}", "{:,.2f}", "{:.1f}"]
 STYLES = st.tuples(
     st.sampled_from(NUMBERS), st.booleans(), st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%F"])
@@ -291,3 +305,16 @@ def test_a_file_in_another_plain_spelling_reads(path):
         other[name] = [german(spelling.format(value)) for value in table[name]]
     other.to_csv(path, index=False, sep=";")
     assert_allclose(encoding.check(path), encoding.check(table))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        (["<30", ">30"], "category"),
+        (["≤5", "5", "≥5"], "category"),
+        (["<0.5"] * 9 + ["0.7", "1.2"], "number"),
+    ],
+)
+def test_bands_are_categories_but_readings_below_a_limit_are_numbers(cells, kind):
+    table = clean(0).assign(band=np.resize(cells, 60))
+    assert Encoding.of(table).used[-1].kind == kind
