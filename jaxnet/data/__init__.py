@@ -1,6 +1,7 @@
 """From users' data to batches: `Inputs` and a `Task` check it, and a `Dataset` holds the rows."""
 
 from jaxnet.data.choices import Choices as Choices
+from jaxnet.data.classes import Classes as Classes
 from jaxnet.data.dataset import Batches as Batches
 from jaxnet.data.dataset import Dataset as Dataset
 from jaxnet.data.dataset import Rows as Rows
@@ -19,5 +20,4 @@ from jaxnet.data.ranking import Curve as Curve
 from jaxnet.data.sequences import Sequences as Sequences
 from jaxnet.data.task import Scores as Scores
 from jaxnet.data.task import Task as Task
-from jaxnet.data.tasks import Classes as Classes
-from jaxnet.data.tasks import Values as Values
+from jaxnet.data.values import Values as Values

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from jaxnet.backend import BLOCK_VALUES, float_type, slices, take
+from jaxnet.data.classes import Classes
 from jaxnet.data.multilabel import Labels
 from jaxnet.data.sequences import stacked
 from jaxnet.data.task import ClassWeight, Scores, Sums, Task, ratio
-from jaxnet.data.tasks import Classes, Values
+from jaxnet.data.values import Values
 from jaxnet.errors import DataError
 from jaxnet.layers import Each, Shape, Targets, real_steps, resized, unpadded
 from jaxnet.net import Net

@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxnet.data.checks import as_table
 from jaxnet.data.choices import Choices, as_probability, mean_areas, per_class
+from jaxnet.data.classes import Classes
 from jaxnet.data.task import ClassWeight, Scores, Sums, as_lists
-from jaxnet.data.tasks import Classes
 from jaxnet.errors import DataError, DefError, located
 from jaxnet.layers import Multilabel, Softmax, Targets
 from jaxnet.storage import Saved
