@@ -228,9 +228,7 @@ def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     warnings.simplefilter("default", JaxnetWarning)
     warnings.showwarning = _show
-    gc.set_threshold(
-        100_000
-    )  # Or much of a short command goes to searching its imports for cycles.
+    gc.set_threshold(100_000)  # Or much of a short command goes to searching imports for cycles.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack some of a label's letters.
         sys.stdout.reconfigure(errors="backslashreplace")

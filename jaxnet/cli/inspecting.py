@@ -24,8 +24,8 @@ def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
         click.echo(json.dumps(scores | ({"classes": classes} if classes else {})))
         return
     click.echo(of_scores(scores, f"{rows.count:,} rows"))
-    if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
-        click.echo(f"\n{of_parts(scores, classes)}")
+    if each := of_parts(scores, classes):
+        click.echo(f"\n{each}")
 
 
 def summary(model: str) -> None:

@@ -10,6 +10,7 @@ from jaxnet.data import Classes, Scores, Task
 from jaxnet.errors import DataError, DefError, warn
 from jaxnet.magic.intervals import Intervals
 from jaxnet.model import Ensemble
+from jaxnet.model.scores import beside_guess, number
 from jaxnet.net.summary import Table
 from jaxnet.tables import Encoding
 
@@ -131,13 +132,14 @@ class Fitted:
     def verdict(self) -> str:
         """The search and its estimate, in words."""
         estimate, shares, task = self.estimate_, self.leaderboard_["share"], self._model.task
+        score, guess = beside_guess(estimate["score"], estimate["baseline"])
         lines = [
             f"{(shares > 0).sum()} of {len(shares)} candidates chosen, on {self.split_}.",
-            "Expected {metric} on new rows: {score:.4g}. A constant guess gets {baseline:.4g}.",
+            f"Expected {estimate['metric']} on new rows: {score}. A constant guess gets {guess}.",
         ]
-        lines[1] = lines[1].format(**estimate)
         if "error" in estimate:  # Files of format 1 have none.
-            lines.append("A test on {rows:,} rows may differ by {error:.2g}.".format(**estimate))
+            error = number(estimate["error"], digits=2)
+            lines.append(f"A test on {estimate['rows']:,} rows may differ by {error}.")
         if task.held_out and task.positive is not None:
             name, chance = task.names[task.positive], cast(Classes, task).cutoffs[task.positive]
             lines.append(

@@ -29,6 +29,7 @@ from jaxnet.magic.search import Search
 from jaxnet.magic.space import Space
 from jaxnet.magic.trials import CrossValidation, Trial
 from jaxnet.model import Ensemble, saving
+from jaxnet.model.scores import beside_guess, number
 from jaxnet.tables.examples import Examples
 from jaxnet.tables.target import MOST_WHOLE_CLASSES
 from jaxnet.train.progress import is_wanted
@@ -183,7 +184,8 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
                 used = (clock.perf_counter() - start) / max(1e-9, deadline - start)
                 tried = len(search.trials)
                 for best in selection.ranked(search.usable, judge, -1)[:1]:
-                    bar.desc = f"{tried} nets, best {judge.metric} {best.scores[-1]:.4g}"
+                    score = number(best.scores[-1], digits=4)
+                    bar.desc = f"{tried} nets, best {judge.metric} {score}"
                 bar.update(min(1, max(used, (tried - before) / count)) - bar.n)
                 if trial and self.callback and self.callback(_row(trial)) is True:
                     return
@@ -225,9 +227,10 @@ class MagicNet(Fitted, BaseEstimator):  # type: ignore[misc]
             j.badness(j.score(outputs, chosen)) >= j.badness(j.baseline())
             for j in (judge, weighted)
         ):
+            score, guess = beside_guess(self.estimate_["score"], self.estimate_["baseline"])
             warn(
-                "The model is no better than a constant guess: its {metric} is {score:.4g}, "
-                "against {baseline:.4g}.".format(**self.estimate_)
+                f"The model is no better than a constant guess: its {judge.metric} is {score}, "
+                f"against {guess}."
             )
 
     def save(self, path: storage.FilePath) -> None:

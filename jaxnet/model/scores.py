@@ -1,21 +1,42 @@
-"""What `evaluate` returned, as tables for people."""
+"""What `evaluate` returned, as numbers and tables for people."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from jaxnet.net import Table
 
 LOWER_IS_BETTER = ("loss", "rmse", "mae")
+MOST_PARTS = 50
+
+
+def number(value: float, scale: float | None = None, digits: int = 3) -> str:
+    """Written out in full, and as finely as `digits` of `scale`, which by default is itself."""
+    size = abs(value if scale is None else scale)
+    if not np.isfinite(size):
+        return str(value)
+    places = digits - 1 - int(np.floor(np.log10(size or 1)))
+    return f"{round(float(value), max(0, places)) + 0.0:,.{max(0, places)}f}"
+
+
+def beside_guess(score: float, guess: float) -> list[str]:
+    """A model's score and a constant guess's, written equally finely."""
+    return [number(value, max(abs(score), abs(guess) / 100), 4) for value in (score, guess)]
 
 
 def of_scores(scores: Mapping[str, Any], footer: str) -> Table:
     """What `evaluate` returned, beside a constant guess."""
-    rows = [[name, f"{scores[name]:#.4g}", f"{v:#.4g}"] for name, v in scores["baseline"].items()]
+    rows = [
+        [name, *beside_guess(scores[name], guess)] for name, guess in scores["baseline"].items()
+    ]
     return Table.of([["Score", "Model", "Constant guess"], *rows], {1, 2}, footer)
 
 
-def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None, most: int = 50) -> Table:
-    """The scores of each target, if there are several; or else of each class, or each output."""
+def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None) -> Table | None:
+    """The scores of each target, class or output; or None if there is only one value."""
+    if "per_class" not in scores and len(scores["per_output"]["rmse"]) == 1:
+        return None
     if by_name := scores.get("per_target"):
         what = "Target"
     else:
@@ -26,13 +47,13 @@ def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None, most: 
     header = list(max(by_name.values(), key=len))
     rows = [
         [str(name), *(_cell(own.get(key)) for key in header)]
-        for name, own in list(by_name.items())[:most]
+        for name, own in list(by_name.items())[:MOST_PARTS]
     ]
-    footer = f"And {len(by_name) - most:,} more." if len(by_name) > most else ""
+    footer = f"And {len(by_name) - MOST_PARTS:,} more." if len(by_name) > MOST_PARTS else ""
     return Table.of([[what, *header], *rows], set(range(1, 1 + len(header))), footer)
 
 
 def _cell(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:,}" if isinstance(value, int) else f"{value:#.3g}"
+    return f"{value:,}" if isinstance(value, int) else number(value)

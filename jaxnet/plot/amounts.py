@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxnet.model.scores import number
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE, cloud
 from jaxnet.plot.charts import axes, chart
 from jaxnet.plot.markup import Html, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
-from jaxnet.plot.words import amount, hundredths, number, with_unit
+from jaxnet.plot.words import amount, hundredths, with_unit
 
 MOST_BINS, INTERVAL_ROWS = 41, 2000
 

@@ -7,11 +7,12 @@ import numpy as np
 from scipy import stats
 
 from jaxnet.data.labels import BOOLEANS
+from jaxnet.model.scores import number
 from jaxnet.plot import chances
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, Moves, Outcome, by_lead, grid, margin
 from jaxnet.plot.predictions import wrong_leads
-from jaxnet.plot.words import hundredths, number, percent, quoted
+from jaxnet.plot.words import hundredths, percent, quoted
 
 MOST_FOLLOWED, MOST_LISTED = 4, 6
 RANKS = "tells the classes apart, but is not clearly right more often than a constant guess"

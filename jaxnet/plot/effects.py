@@ -9,13 +9,14 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from jaxnet.model.running import IMPORTANCE_ROWS
+from jaxnet.model.scores import number
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE
 from jaxnet.plot.charts import axes, captioned, chart
 from jaxnet.plot.dependence import ROWS, Dependence
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, table, tag
 from jaxnet.plot.outcome import Moves, Outcome, grid
-from jaxnet.plot.words import cell, hundredths, number, with_unit
+from jaxnet.plot.words import cell, hundredths, with_unit
 
 MOST_RANKED, MOST_DRAWN, BINS = 12, 6, 30
 COLOURS = (BLUE, ORANGE, "#2e8b57", "#8e44ad")

@@ -21,6 +21,7 @@ class Judged:
     Attributes:
         total: How many rows there were, of which `data` may be a sample.
         table: The same rows as the user wrote them, if they are a table's.
+        index: What a user's DataFrame calls each row of `table`.
         seem_trained_on: Whether they measure exactly as the training table did.
     """
 
@@ -28,6 +29,7 @@ class Judged:
     data: Dataset
     total: int
     table: pd.DataFrame | None = None
+    index: pd.Series | None = None
     seem_trained_on: bool = False
 
     @classmethod
@@ -35,10 +37,10 @@ class Judged:
         model = model_of(given)
         if not isinstance(model.inputs, Encoding) or isinstance(x, Dataset):
             return cls(given, data := model.examples(x, y), data.count)
-        table = model.inputs.read(x)
-        data = model.examples(x if isinstance(x, pd.DataFrame) else table, y)
-        table = table.loc[np.asarray(data.numbers)]
-        whole = cls(given, data, data.count, table)
+        table, is_frame = model.inputs.read(x), isinstance(x, pd.DataFrame)
+        data = model.examples(x if is_frame else table, y)
+        index = pd.Series(x.index.to_flat_index(), table.index) if is_frame else None
+        whole = cls(given, data, data.count, table.loc[np.asarray(data.numbers)], index)
         return replace(whole.sample(MOST_ROWS), seem_trained_on=whole._measure_as_in_training())
 
     @property

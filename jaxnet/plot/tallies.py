@@ -5,32 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxnet.data import Scores
-from jaxnet.model.scores import of_parts
+from jaxnet.model.scores import beside_guess, of_parts
 from jaxnet.plot.markup import Html, joined, own, say, table, tag
-from jaxnet.plot.words import meaning, number
+from jaxnet.plot.words import meaning
 
 
 def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
     """What `evaluate` returned. The `names` are those of the classes or the outputs."""
     rows = [
-        [say("{}<br>{}", name, tag("small", meaning(name)))]
-        + [number(value, max(abs(guess), abs(scores[name])), 4) for value in (scores[name], guess)]
+        [say("{}<br>{}", name, tag("small", meaning(name))), *beside_guess(scores[name], guess)]
         for name, guess in scores["baseline"].items()
         if name != "loss" or "rmse" not in scores
     ]
     parts = [tag("h2", "Scores"), table([["Score", "Model", "Constant guess"], *rows], [1, 2])]
-    if each := scores.get("per_target"):
-        header = list(max(each.values(), key=len))
-        rows = [
-            [own(name), *(number(figures[key]) if key in figures else "" for key in header)]
-            for name, figures in each.items()
-        ]
-        note = "The scores above pool all the targets. These are each one's own."
-        listed = table([["Target", *header], *rows], range(1, 1 + len(header)), "parts")
-        return joined([*parts, tag("p.note", note), listed])
-    if "per_class" in scores or len(scores["per_output"]["rmse"]) > 1:
-        parts.append(tag("div.table.parts", Html(of_parts(scores, names).markup)))
-    if "per_class" in scores:
+    if each := of_parts(scores, names):
+        parts.append(tag("div.table.parts", Html(each.markup)))
+    if "per_target" in scores:
+        parts.append(tag("p.note", "The first table pools the targets. This has each one's own."))
+    elif "per_class" in scores:
         note = (
             "Precision is the share of its answers for a class that are right. Recall is the share "
             "of a class's rows that it finds, f1 blends the two, and support counts the rows."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from jaxnet.model.scores import LOWER_IS_BETTER
+from jaxnet.model.scores import LOWER_IS_BETTER, number
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.markup import Html, joined, own, say, tag
 from jaxnet.plot.outcome import BETTER, NO_BETTER, Outcome, by_lead
 from jaxnet.plot.targets import names_of
-from jaxnet.plot.words import meaning, number
+from jaxnet.plot.words import meaning
 
 FEW_ROWS = 30
 SOURCES = {

@@ -30,15 +30,6 @@ def meaning(score: str) -> str:
     return f"{MEANINGS[score]}; {direction}" if score in MEANINGS else direction
 
 
-def number(value: float, scale: float | None = None, digits: int = 3) -> str:
-    """Written out in full, and as finely as `digits` of `scale`, which by default is itself."""
-    size = abs(value if scale is None else scale)
-    if not np.isfinite(size):
-        return str(value)
-    places = digits - 1 - int(np.floor(np.log10(size or 1)))
-    return f"{round(float(value), max(0, places)) + 0.0:,.{max(0, places)}f}"
-
-
 def amount(figure: str, unit: str) -> str:
     """A currency's sign comes before the `figure`, and another unit after it."""
     if unit and unicodedata.category(unit[-1]) == "Sc":

@@ -27,9 +27,10 @@ def mistakes(judged: Judged, outcomes: Sequence[Outcome], growth: pd.Series) -> 
         if len(worst := worst_rows(outcome.errors(), ROWS // min(2, len(outcomes)))):
             parts += [tag("h3", own(outcome.name))] * (len(outcomes) > 1)
             parts.append(_listed(judged, outcome, worst, shown))
+    rows = "count from 0, without the header" if judged.index is None else "go by the table's index"
     note = (
-        "Such a mistake can also mean that the table is wrong. Rows count from 0, without the "
-        "header. The columns that matter most come first."
+        f"Such a mistake can also mean that the table is wrong. Rows {rows}. The columns that "
+        "matter most come first."
     )
     note += f" These are {MOST_COLUMNS} of {len(names):,}." * (len(names) > MOST_COLUMNS)
     return joined([tag("h2", "The worst mistakes"), tag("p", note), *parts]) if parts else Html()
@@ -40,7 +41,8 @@ def _listed(judged: Judged, outcome: Outcome, worst: np.ndarray, shown: pd.DataF
     why = _reasons(judged, outcome, worst, outputs[worst])
     rows = [["Row", "Actual", "Predicted", *["Main reasons"] * bool(why), *shown]]
     for row, (number, *cells) in zip(worst, shown.iloc[worst].itertuples(name=None), strict=True):
-        rows.append([number, *outcome.compared(row), *why.get(number, ()), *map(cell, cells)])
+        name = number if judged.index is None else cell(judged.index[number])
+        rows.append([name, *outcome.compared(row), *why.get(number, ()), *map(cell, cells)])
     note = say("Beside each reason is what it adds to {}, or takes from it.", what)
     listed = table([[tag("div", content) for content in row] for row in rows], style="rows")
     return joined([listed, tag("p.note", note)]) if why else listed

@@ -13,11 +13,12 @@ from jaxnet import Model, Net, plot, tables
 from jaxnet.data import Classes, Values
 from jaxnet.errors import DefError, JaxnetWarning
 from jaxnet.layers import Regression, Softmax
+from jaxnet.model.scores import number
 from jaxnet.plot import chances, charts, outcome
 from jaxnet.plot.dependence import Dependence
 from jaxnet.plot.judged import Judged
 from jaxnet.plot.targets import outcomes_of
-from jaxnet.plot.words import amount, hundredths, number
+from jaxnet.plot.words import amount, hundredths
 from tests.support.nets import (
     CONVNET,
     assert_close,
@@ -153,6 +154,15 @@ def test_mistakes_keep_their_row_numbers_and_their_cells(words, prices):
     assert "weight = 2.50 kg (-$" in first[3]
     assert {TOWNS[0], "2.50 kg", "03/04/2021"} <= set(first)
     assert all(name in text for name in (*TOWNS, TOWN, "weight (kg)", "Predicted price ($)"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("index", [range(150, 100, -1), [f"<b>{i % 9}" for i in range(50)]])
+def test_a_dataframes_mistakes_go_by_its_index(words, prices, index):
+    table = orders(50, seed=1)
+    table.loc[7, "price"] = "$9000"
+    first = words(prices, table.set_axis(index)).partition("Main reasons|")[2].split("|")[3:5]
+    assert first == [str(index[7]), "$9,000"]
 
 
 @pytest.mark.slow
