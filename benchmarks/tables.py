@@ -106,11 +106,13 @@ def main() -> None:
         magic = MagicNet(task, args.seconds, progress=False).fit(x, y)
         seconds = time.perf_counter() - start
         losses = [test_loss(own, task, y_test) for own in [*found, outputs_of(magic, task, x_test)]]
-        ratios.append(losses[-1] / min(losses[:-1] or losses))
+        ratios.append(losses[-1] / min(losses[:-1], default=np.nan))
         unit, covered = (y_test.std(), coverage(magic, x_test, y_test)) if task == R else (1, "")
         estimate = " ± ".join(f"{magic.estimate_[key] / unit:.3f}" for key in ("score", "error"))
         cells = *(f"{v:.4f}" for v in losses), f"{ratios[-1]:.3f}", estimate, covered
         print_row(name, f"{len(x):,}", *cells, f"{seconds:.1f}")
+    if args.alone:
+        return
     wins, mean = sum(ratio < 1 for ratio in ratios), statistics.geometric_mean(ratios)
     print(
         f"\nLowest on {wins} of {len(ratios)}. Geometric mean {mean:.3f}, worst {max(ratios):.3f}."

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,11 +22,13 @@ from jaxnet.storage import Saved
 
 SHARES = np.linspace(0, 1, 2001)
 LEAST_SECONDS = 0.3
+BAND_ROWS, MOST_BANDS = 1000, 8
+ARRAYS = "lowest", "factors", "centres", "quantiles"
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """An error is taken as its row's scale, times a number that is alike for all rows.
+    """An error is taken as its row's scale, times a number that is alike for like predictions.
 
     A scale is a sum of three terms: a constant, how far the prediction is above the `lowest`, and
     what some nets learned from the sizes of held-out errors. Arrays have the targets last.
@@ -33,15 +36,19 @@ class Intervals:
     Attributes:
         spread: Those nets, unless the search was interrupted.
         factors: On each term.
-        quantiles: Of the held-out errors over their scales, at the `SHARES`.
-        rows: How many errors those were.
+        centres: The middle of each band of predictions. Errors lean one way near a bound.
+        quantiles: For each band, of the held-out errors over their scales, at the `SHARES`.
+        rows: How many errors a band has.
+        worth: How many independent ones they are worth, as groups and periods err together.
     """
 
     spread: Ensemble | None
     lowest: np.ndarray
     factors: np.ndarray
+    centres: np.ndarray
     quantiles: np.ndarray
     rows: int
+    worth: float
 
     @classmethod
     def of(
@@ -61,31 +68,44 @@ class Intervals:
         factors = (
             np.transpose([*map(_likeliest, terms.transpose(2, 0, 1), (errors / unit).T)]) * unit
         )
-        scaled, weights = errors / (factors[:, None] * terms).sum(axis=0), judge.weights
-        quantiles = np.quantile(scaled, SHARES, 0, weights=weights, method="inverted_cdf")
-        return cls(spread, lowest, factors, quantiles, len(validation.distinct))
+        scaled, count = errors / (factors[:, None] * terms).sum(axis=0), len(validation.distinct)
+        bands = np.array_split(
+            predicted.argsort(axis=0), np.clip(count // BAND_ROWS, 1, MOST_BANDS)
+        )
+        centres, quantiles, targets = [], [], np.arange(len(unit))
+        for rows in bands:
+            own, weights = scaled[rows, targets], judge.weights[rows]
+            centres.append(np.median(predicted[rows, targets], axis=0))
+            quantiles.append(np.quantile(own, SHARES, 0, weights=weights, method="inverted_cdf"))
+        count //= len(bands)
+        worth = min(count, _worth(scaled, validation.units))
+        return cls(spread, lowest, factors, np.array(centres), np.array(quantiles), count, worth)
 
     def around(self, model: Model, table: Any, coverage: float) -> np.ndarray:
         """``(rows, targets, 2)``, round the predictions of the `model`."""
         check_positive("coverage", coverage)
         if coverage > (most := (self.rows - 1) / (self.rows + 1)):
             raise DefError(
-                f"coverage is a share, such as 0.9. With {self.rows:,} held-out rows it can be at "
-                f"most {np.floor(1e4 * most) / 1e4}, got {coverage!r}."
+                "coverage is a share, such as 0.9. The held-out rows allow at most "
+                f"{np.floor(1e4 * most) / 1e4}, got {coverage!r}."
             )
         x = model.inputs.check(table)
         predicted = of_checked(model, x, model.block_outputs)
         sizes = of_checked(model, x, self.spread.block_outputs) if self.spread else 0 * predicted
         scales = (self.factors[:, None] * _terms(predicted, self.lowest, sizes)).sum(axis=0)
         # A new row is one more than those that were counted.
-        tail = (1 - min(1, coverage * (self.rows + 1) / self.rows)) / 2
-        ends = [[np.interp(p, SHARES, own) for own in self.quantiles.T] for p in (tail, 1 - tail)]
-        plain = replace(model.task, standard=None)
-        return np.stack([plain.restore(predicted + scales * end) for end in ends], axis=-1)
+        tail = (1 - min(1, coverage * (self.worth + 1) / self.worth)) / 2
+        ends = (predicted + scales * self._quantile(p, predicted) for p in (tail, 1 - tail))
+        return np.stack([*map(replace(model.task, standard=None).restore, ends)], axis=-1)
+
+    def _quantile(self, share: float, predicted: np.ndarray) -> np.ndarray:
+        """For each prediction, between those of the nearest bands."""
+        by_band = np.apply_along_axis(partial(np.interp, share, SHARES), 1, self.quantiles)
+        return np.transpose([*map(np.interp, predicted.T, self.centres.T, by_band.T)])
 
     def to_saved(self) -> Saved:
-        arrays = {name: getattr(self, name) for name in ("lowest", "factors", "quantiles")}
-        description: dict[str, Any] = {"rows": self.rows}
+        arrays = {name: getattr(self, name) for name in ARRAYS}
+        description: dict[str, Any] = {"rows": self.rows, "worth": self.worth}
         if self.spread:
             description["spread"], arrays["spread"] = self.spread.to_saved(with_inputs=False)
         return description, saving.flattened(arrays)
@@ -96,11 +116,18 @@ class Intervals:
         if "spread" in saved:
             own = saving.under(arrays, "spread")
             spread = Ensemble.from_saved(saved["spread"], own, model.inputs)
-        return cls(spread, arrays["lowest"], arrays["factors"], arrays["quantiles"], saved["rows"])
+        own = {name: arrays[name] for name in ARRAYS}
+        return cls(spread, **own, rows=saved["rows"], worth=saved["worth"])
 
 
 def _terms(predicted: np.ndarray, lowest: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.stack([np.ones_like(predicted), (predicted - lowest).clip(0), sizes])
+
+
+def _worth(errors: np.ndarray, units: np.ndarray) -> float:
+    """So many independent rows would settle the errors' median as well as these `units` do."""
+    sides = np.where(errors > np.median(errors, axis=0), 1, -1)
+    return float(len(units) ** 2 / max(1, *((np.bincount(units, s) ** 2).sum() for s in sides.T)))
 
 
 def _likeliest(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def both():
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9, 0.99])
 def test_intervals_cover_as_asked(both, coverage):
-    new = noisy(6000, 1)
+    new = noisy(20_000, 1)
     ends, truth = both.predict_interval(new, coverage), new[["y", "z"]].to_numpy()
     covered = (ends[..., 0] <= truth) & (truth <= ends[..., 1])
     assert covered.mean(axis=0) == pytest.approx(coverage, abs=0.03 if coverage < 0.99 else 0.008)
@@ -38,6 +38,27 @@ def test_intervals_are_wider_where_the_data_is_noisier(both):
     (low, high), is_noisy = both.predict_interval(new)[:, 0].T, new["b"] > 2 / 3
     assert ((low <= new["y"]) & (new["y"] <= high))[is_noisy].mean() > 0.85
     assert (high - low)[is_noisy].mean() > 3 * (high - low)[new["b"] < 1 / 3].mean()
+
+
+def test_intervals_lean_away_from_the_bounds_of_the_target():
+    def two_humps(rows, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.beta(1, 1.5, (rows, 1))
+        is_high = rng.random(rows) < x[:, 0]
+        return x, np.where(is_high, rng.normal(15, 2, rows), rng.gamma(3, 1, rows))
+
+    magic, (x, y) = MagicNet(candidates=1, folds=3).fit(*two_humps(8000, 0)), two_humps(9000, 1)
+    low, high = magic.predict_interval(x).T
+    thirds = ((low <= y) & (y <= high))[x[:, 0].argsort()].reshape(3, -1)
+    assert thirds.mean(axis=1) == pytest.approx(0.9, abs=0.03)
+
+
+def test_rows_of_ten_groups_that_err_together_are_worth_about_ten():
+    rng, groups = np.random.default_rng(0), np.repeat(range(10), 60)
+    table = pd.DataFrame({"x": rng.random(600), "y": rng.normal(size=10)[groups], "g": groups})
+    table["y"] += 5 * table["x"] + 0.1 * rng.normal(size=600)
+    magic = MagicNet(candidates=1, folds=5).fit(table, "y", groups="g")
+    assert 10 <= magic._intervals.worth < 20
 
 
 def test_targets_of_any_size_count_alike_and_a_file_keeps_their_intervals(both, tmp_path):
