@@ -7,6 +7,7 @@ import math
 import numbers
 import traceback
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -165,7 +166,8 @@ def check_flag(name: str, got: object) -> None:
 def required_arguments(function: Callable[..., object]) -> int:
     """How many of a user's function's positional parameters have no default."""
     try:
-        parameters = inspect.signature(function).parameters.values()
+        # Their annotations may name types that only a type checker imports.
+        parameters = inspect.signature(function, annotation_format=Format.STRING).parameters
     except ValueError:  # Some built-in functions, such as print, do not say.
         return 0
-    return sum(p.default is p.empty and p.kind < p.KEYWORD_ONLY for p in parameters)
+    return sum(p.default is p.empty and p.kind < p.KEYWORD_ONLY for p in parameters.values())

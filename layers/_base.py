@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from jax import Array
 
@@ -130,10 +130,8 @@ RESERVED = {
 }
 """The types of the first release. A user's class may replace another: it may have come first."""
 
-L = TypeVar("L", bound=Layer)
 
-
-def register(name: str) -> Callable[[type[L]], type[L]]:
+def register[L: Layer](name: str) -> Callable[[type[L]], type[L]]:
     """A class decorator that makes a layer available to defs as ``{"type": name}``."""
 
     def add(cls: type[L]) -> type[L]:

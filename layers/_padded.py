@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +10,6 @@ import numpy as np
 from jax import Array
 
 from jaxnet.errors import DataError
-
-T = TypeVar("T")
 
 
 @jax.tree_util.register_dataclass
@@ -113,7 +111,7 @@ class Each(NamedTuple):
     values: Any
     weights: Any
 
-    def like(self, outputs: Any) -> "Each":
+    def like(self, outputs: Any) -> Each:
         """Those for the positions of `outputs`, which may have other padding or be cropped."""
         places = outputs.shape[1:-1]
         return Each(*(centre(a, places) if places[1:] else resized(a, *places) for a in self))
@@ -124,7 +122,7 @@ class Each(NamedTuple):
         return self.weights.reshape(len(self.weights), -1).sum(axis=1)
 
 
-def by_row(function: Callable[[Array, Any], T], outputs: Array, y: Any) -> T:
+def by_row[T](function: Callable[[Array, Any], T], outputs: Array, y: Any) -> T:
     """``function(outputs, y)``. Where that is a value for each position, it is their mean."""
     if not isinstance(y, Each):
         return function(outputs, y)

@@ -1,27 +1,27 @@
-"""Layers that follow each other with no branch, so that one may take over the work of the next."""
+"""Layers that follow each other with no branch, so that one may take over the work of the next.
+
+A node of a net is a dataclass with a `name`, a `layer` and the names of its `inputs`.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from jax import lax
 
 from jaxnet.layers import Arrays, BatchNorm, Conv, Linear
 
-N = TypeVar("N", bound=Any)
-"""A node of a net: a dataclass with a `name`, a `layer` and the names of its `inputs`."""
 
-
-def chained(nodes: Sequence[N]) -> list[int]:
+def chained[N: Any](nodes: Sequence[N]) -> list[int]:
     """The places of the nodes that take only the output before theirs, which no other takes."""
     uses = Counter(source for node in nodes for source in node.inputs)
     before = enumerate(nodes[:-1], start=1)
     return [i for i, last in before if nodes[i].inputs == (last.name,) and uses[last.name] == 1]
 
 
-def folded(
+def folded[N: Any](
     nodes: Sequence[N], params: dict[str, Arrays], state: dict[str, Arrays], rows: int
 ) -> tuple[list[N], dict[str, Arrays]]:
     """Nodes and params that predict the same, with batchnorms moved into the weights before them.

@@ -59,7 +59,7 @@ class Compiled:
     def __call__(self, *arguments: Any) -> Any:
         check_process()
         static, (before, jitted) = arguments[: self.static], self._latest
-        if not (before and all(map(operator.is_, static, before))):
+        if not (before and all(map(operator.is_, static, before, strict=True))):
             self._latest = static, (jitted := self._jitted(jax.tree.structure(static)))
         return jitted(*arguments)
 

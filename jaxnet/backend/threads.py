@@ -4,12 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import ParamSpec, TypeVar
 
 import jax
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 SETTINGS = (
     *("enable_x64", "default_matmul_precision", "default_device", "default_prng_impl"),
@@ -19,7 +15,7 @@ SETTINGS = (
 """JAX's context managers, which hold only for the thread that enters them."""
 
 
-def with_settings(function: Callable[P, T]) -> Callable[P, T]:
+def with_settings[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """`function`, to be called in any thread under the JAX settings of this one."""
     values = {name: getattr(jax.config, f"jax_{name}") for name in SETTINGS}
 
@@ -33,11 +29,11 @@ def with_settings(function: Callable[P, T]) -> Callable[P, T]:
     return call
 
 
-def in_threads(function: Callable[[T], None], items: Sequence[T]) -> None:
+def in_threads[T](function: Callable[[T], None], items: Sequence[T]) -> None:
     """Calls `function` on each item."""
     if len(items) < 2 or jax.default_backend() != "cpu":
         for item in items:
             function(item)
         return
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, os.process_cpu_count() or 1)) as pool:
         list(pool.map(with_settings(function), items))

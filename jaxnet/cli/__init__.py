@@ -9,14 +9,12 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from jaxnet.cli import cache, importing
 from jaxnet.errors import JaxnetError, JaxnetWarning
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 model_argument = click.argument("model", type=click.Path())
 target_option = click.option(
@@ -38,7 +36,7 @@ import_option = click.option(
 )
 
 
-def table_options(command: F) -> F:
+def table_options[F: Callable[..., Any]](command: F) -> F:
     header = click.option(
         "--header/--no-header", default=None, help="Whether row 1 names the columns."
     )
@@ -49,7 +47,7 @@ def table_options(command: F) -> F:
     return header(separator(decimal(encoding(sheet(command)))))
 
 
-def threshold_options(command: F) -> F:
+def threshold_options[F: Callable[..., Any]](command: F) -> F:
     for name, count, metavar, text in [
         ("--cost", 2, "ALARM MISS", "Or choose it by what a false alarm and a miss cost."),
         ("--precision", 1, "SHARE", "Or choose it so that this share of the alarms is right."),

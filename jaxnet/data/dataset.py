@@ -65,13 +65,13 @@ class Dataset:
         return len(self.rows)
 
     @property
-    def sample(self) -> "Dataset":
+    def sample(self) -> Dataset:
         return self
 
     def only(self, rows: np.ndarray) -> Self:
         return replace(self, rows=rows)
 
-    def parts(self, epoch: int) -> Iterator["Dataset"]:
+    def parts(self, epoch: int) -> Iterator[Dataset]:
         if self.seed is None:
             yield self
         else:

@@ -76,7 +76,7 @@ class LazyPictures:
         rows = np.arange(len(self))[first]
         pictures = np.empty((*rows.shape, *self.shape[1:]), np.uint8)
         places = pictures.reshape(-1, *self.shape[1:])
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(8, os.process_cpu_count() or 1)) as pool:
             for i, one in enumerate(
                 pool.map(self.read, [self.sources[r] for r in rows.ravel().tolist()])
             ):

@@ -162,7 +162,7 @@ class Inputs(abc.ABC):
     def to_saved(self) -> Saved: ...
 
     @classmethod
-    def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Inputs":
+    def from_saved(cls, description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Inputs:
         """What the `to_saved` of any kind gave."""
         kind: type[Inputs] = pkgutil.resolve_name(KINDS[description["kind"]])
         return kind.from_saved(description, arrays)

@@ -88,4 +88,4 @@ def indices(classes: Sequence[Label], given: Any) -> np.ndarray:
         shown = ", ".join(map(repr, classes[:20])) + (", ..." if len(classes) > 20 else "")
         raise DataError(f"the label {label!r} in row {row} is not one of the classes {shown}.")
 
-    return np.array(list(map(place, spellings.tolist(), first)), np.int32)[inverse]
+    return np.array(list(map(place, spellings.tolist(), first, strict=True)), np.int32)[inverse]

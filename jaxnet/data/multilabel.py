@@ -121,7 +121,7 @@ class LabelColumns(Labels):
     def spans(self) -> list[tuple[Classes, slice]]:
         """Each of the `parts`, and its outputs."""
         ends = np.cumsum([len(part.ranked) for part in self.parts]).tolist()
-        return list(zip(self.parts, map(slice, [0, *ends], ends), strict=True))
+        return list(zip(self.parts, map(slice, [0, *ends], ends, strict=False), strict=True))
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -43,7 +43,7 @@ class Head:
     std: np.ndarray
 
     @classmethod
-    def of(cls, task: Task, data: Dataset) -> "Head":
+    def of(cls, task: Task, data: Dataset) -> Head:
         """A feature that hardly varies is not blown up to the size of the others."""
         mean, variance = data.x.mean(axis=0), data.x.var(axis=0)
         std = np.sqrt(variance + (variance.mean() / 100 or 1))

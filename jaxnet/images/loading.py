@@ -170,7 +170,7 @@ def _from_files(files: list[Path], wanted: tuple[int, ...], like: Numbers | None
                 skipped[path] = str(error)
 
         paths = [path for path in files if path not in skipped]
-        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(8, os.process_cpu_count() or 1)) as pool:
             results = dict(zip(paths, pool.map(attempt, paths), strict=True))
         if all(path in skipped for path in paths):
             why = "".join(f" {path}: {reason}." for path, reason in list(skipped.items())[:1])

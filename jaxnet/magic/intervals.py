@@ -66,7 +66,10 @@ class Intervals:
         lowest = predicted.min(axis=0)
         terms = _terms(predicted, lowest, sizes)
         factors = (
-            np.transpose([*map(_likeliest, terms.transpose(2, 0, 1), (errors / unit).T)]) * unit
+            np.transpose(
+                [*map(_likeliest, terms.transpose(2, 0, 1), (errors / unit).T, strict=True)]
+            )
+            * unit
         )
         scaled, count = errors / (factors[:, None] * terms).sum(axis=0), len(validation.distinct)
         bands = np.array_split(
@@ -101,7 +104,7 @@ class Intervals:
     def _quantile(self, share: float, predicted: np.ndarray) -> np.ndarray:
         """For each prediction, between those of the nearest bands."""
         by_band = np.apply_along_axis(partial(np.interp, share, SHARES), 1, self.quantiles)
-        return np.transpose([*map(np.interp, predicted.T, self.centres.T, by_band.T)])
+        return np.transpose([*map(np.interp, predicted.T, self.centres.T, by_band.T, strict=True)])
 
     def to_saved(self) -> Saved:
         arrays = {name: getattr(self, name) for name in ARRAYS}

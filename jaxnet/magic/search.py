@@ -66,7 +66,7 @@ class Search:
     def recipe(self) -> selection.Recipe:
         return selection.choose(self.usable, self.validation, -1, self.size)
 
-    def run(self, count: float, deadline: float) -> Generator[Trial | None, None, None]:
+    def run(self, count: float, deadline: float) -> Generator[Trial | None]:
         """Yields each trial as it ends, and None now and then. Closing it stops the threads."""
         first = self.validation.rigs[self._candidate(0).kind]
         examples, row = self.validation.examples, np.zeros(1, int)

@@ -6,6 +6,8 @@ vectors and numbers no longer pass through waves. Each point on a path is given 
 alone, so an ensemble costs little more than one net.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -42,7 +44,7 @@ class Points(NamedTuple):
     times: Array
 
 
-def explain(model: "Model", table: Any, output: Any) -> pd.DataFrame:
+def explain(model: Model, table: Any, output: Any) -> pd.DataFrame:
     if model.inputs.kind != "table":
         raise DefError(
             "explain needs a model of a table, from MagicNet or tables.fit. For others, use "
@@ -79,7 +81,7 @@ def _index(task: Task, output: Any) -> int | None:
     return 0
 
 
-def _outputs(model: "Model", x: np.ndarray) -> np.ndarray:
+def _outputs(model: Model, x: np.ndarray) -> np.ndarray:
     def evenly(some: np.ndarray) -> np.ndarray:
         blocks = (some[rows] for rows in slices(len(some), OUTPUT_ROWS))
         return np.concatenate([on_padded(model.block_outputs, OUTPUT_ROWS, b) for b in blocks])
@@ -88,7 +90,7 @@ def _outputs(model: "Model", x: np.ndarray) -> np.ndarray:
 
 
 def _expected_gradients(
-    model: "Model", x: np.ndarray, chosen: np.ndarray, stand_ins: np.ndarray, owners: np.ndarray
+    model: Model, x: np.ndarray, chosen: np.ndarray, stand_ins: np.ndarray, owners: np.ndarray
 ) -> np.ndarray:
     """``(rows, columns)``, for each row's `chosen` output."""
     # A stand-in's points are evenly spaced along its path, and a member's are far apart.

@@ -1,5 +1,7 @@
 """A net with its weights, between the `Inputs` that it takes and the `Task` that it does."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -83,7 +85,7 @@ class Model:
         return self.task.classes
 
     @property
-    def members(self) -> tuple["Model", ...]:
+    def members(self) -> tuple[Model, ...]:
         """The models that it is made of. One with a single net is its own only member."""
         return (self,)
 
@@ -168,14 +170,14 @@ class Model:
         """
         return running.evaluate(self, x, y, sample_weight)
 
-    def importance(self, x: Any, y: Any = None, *, repeats: int = 3, seed: int = 0) -> "pd.Series":
+    def importance(self, x: Any, y: Any = None, *, repeats: int = 3, seed: int = 0) -> pd.Series:
         """How much the loss grows when each column is shuffled, largest first.
 
         Use rows that the model was not fitted on. For values, the loss is the RMSE.
         """
         return running.importance(self, self.examples(x, y), repeats, seed)
 
-    def explain(self, table: Any, *, output: Any = None) -> "pd.DataFrame":
+    def explain(self, table: Any, *, output: Any = None) -> pd.DataFrame:
         """What each column of a table adds to each row's prediction, or takes from it.
 
         A row adds up to its value or probability, less ``attrs["baseline"]``, which is about the
@@ -205,20 +207,20 @@ class Model:
         arrays = self.params, self.state
         return type(self)(self.net, *arrays, inputs=self.inputs, task=task, history=self.history)
 
-    def freeze(self, *names: str) -> "Model":
+    def freeze(self, *names: str) -> Model:
         """A model in which training leaves the named layers alone; all, if none is named."""
         return self._with_net(surgery.with_frozen(self.net, names, True))
 
-    def unfreeze(self, *names: str) -> "Model":
+    def unfreeze(self, *names: str) -> Model:
         """A model in which the named layers train again; all, if none is named."""
         return self._with_net(surgery.with_frozen(self.net, names, False))
 
-    def _with_net(self, net: Net) -> "Model":
+    def _with_net(self, net: Net) -> Model:
         return Model(net, self.params, self.state, inputs=self.inputs, task=self.task)
 
     def with_head(
         self, defs: Sequence[Mapping[str, Any]], *, after: str | None = None, seed: int = 0
-    ) -> "Model":
+    ) -> Model:
         """A model that ends in `defs`, with random weights, and is otherwise the same.
 
         They follow the layer named `after`; by default they replace the loss and its fc layer.

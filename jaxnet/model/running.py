@@ -1,5 +1,7 @@
 """Runs a model over any number of rows, a block at a time: to predict, and to score."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable
@@ -63,7 +65,7 @@ def trimmed(net: Net, outputs: Any, x: Any) -> Any:
     return resized(outputs, *net.out_places(x.shape[1:])) if len(net.out_shape) == 2 else outputs
 
 
-def collect(inputs: Inputs, net: "Net | Model", x: Any, outputs: Block, finish: Block) -> Any:
+def collect(inputs: Inputs, net: Net | Model, x: Any, outputs: Block, finish: Block) -> Any:
     """What `finish` makes of the `outputs` of `net` for a user's `x`."""
     if not isinstance(x, np.ndarray) and inputs.is_source(x):
         batches = map(inputs.examples_in, sources.batches(x))
@@ -73,7 +75,7 @@ def collect(inputs: Inputs, net: "Net | Model", x: Any, outputs: Block, finish: 
     return of_checked(net, x.x if isinstance(x, Dataset) else inputs.check(x), outputs, finish)
 
 
-def of_checked(net: "Net | Model", x: Any, outputs: Block, finish: Block = np.asarray) -> Any:
+def of_checked(net: Net | Model, x: Any, outputs: Block, finish: Block = np.asarray) -> Any:
     """`collect`, for checked examples."""
 
     def block(rows: slice) -> np.ndarray:
@@ -90,7 +92,7 @@ def of_checked(net: "Net | Model", x: Any, outputs: Block, finish: Block = np.as
     return result if ends is None else [row[:end] for row, end in zip(result, ends, strict=True)]
 
 
-def evaluate(model: "Model", x: Any, y: Any, weights: Any) -> Scores:
+def evaluate(model: Model, x: Any, y: Any, weights: Any) -> Scores:
     def scored(batch: Any) -> Any:
         """Its logits, and a copy of its targets, whose memory a loader may reuse."""
         data = model.examples(*sources.unpack(batch)).alike(model.inputs, model.task)
@@ -110,7 +112,7 @@ def evaluate(model: "Model", x: Any, y: Any, weights: Any) -> Scores:
     return model.task.scores(blocks, y, weights)
 
 
-def importance(model: "Model", data: Dataset, repeats: int, seed: int) -> "pd.Series":
+def importance(model: Model, data: Dataset, repeats: int, seed: int) -> pd.Series:
     import pandas as pd
 
     check_int("repeats", repeats)
@@ -131,7 +133,7 @@ def importance(model: "Model", data: Dataset, repeats: int, seed: int) -> "pd.Se
     return pd.Series(growth, names, name="importance").sort_values(ascending=False)
 
 
-def _runs(net: "Net | Model", x: Any) -> list[slice]:
+def _runs(net: Net | Model, x: Any) -> list[slice]:
     return list(slices(len(x), block_rows(max(x[0].size // 4, math.prod(net.out_shape)))))
 
 

@@ -57,7 +57,7 @@ class Net:
         object.__setattr__(self, "nodes", parse(defs))
 
     @classmethod
-    def of_nodes(cls, nodes: Sequence[Node]) -> "Net":
+    def of_nodes(cls, nodes: Sequence[Node]) -> Net:
         """A net whose layers need not be registered. Without defs, it cannot be saved."""
         net = object.__new__(cls)
         object.__setattr__(net, "nodes", tuple(nodes))
@@ -70,7 +70,7 @@ class Net:
     def _hash(self) -> int:
         return hash(self.nodes)  # Kept, as every compiled call asks for it.
 
-    def __reduce__(self) -> tuple[type["Net"], tuple[list[Def]]]:
+    def __reduce__(self) -> tuple[type[Net], tuple[list[Def]]]:
         return Net, (self.defs,)
 
     def __repr__(self) -> str:

@@ -229,7 +229,7 @@ class Column:
                     f"Column {self.name!r} has values such as {raw[0][far][0]:.6g}, but in "
                     f"training it ran from {knots[0]:.6g} to {knots[-1]:.6g}. Check its units."
                 )
-        ranks, numbers = zip(*map(Scale.inputs, self.scales, raw), strict=True)
+        ranks, numbers = zip(*map(Scale.inputs, self.scales, raw, strict=True), strict=True)
         codes = [pd.Index(self.levels).get_indexer(pd.Index(raw[0]))] if self.levels else []
         return [r for own in ranks for r in own], [n for own in numbers for n in own], codes
 

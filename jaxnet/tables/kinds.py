@@ -130,7 +130,7 @@ def _numbers_in(cell: object) -> np.ndarray:
         cell = re.split(r"[\s,;]+", cell.strip("[]() \n,"))
     try:
         return np.array(cell if isinstance(cell, list | tuple | np.ndarray) else [], float).ravel()
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return np.empty(0)
 
 

@@ -1,7 +1,7 @@
 """Data parallelism: each device of a mesh takes its share of every batch's rows."""
 
 import contextlib
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,8 +9,6 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxnet.errors import DefError
-
-T = TypeVar("T")
 
 
 class Devices:
@@ -53,7 +51,7 @@ class Devices:
         return np.asarray(multihost_utils.process_allgather(own) if self.spans_processes else [own])
 
 
-def on_every_device(tree: T) -> T:
+def on_every_device[T](tree: T) -> T:
     """Inside compiled code, makes each device hold all of `tree`."""
     if jax.sharding.get_abstract_mesh().empty:
         return tree

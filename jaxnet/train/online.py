@@ -36,7 +36,7 @@ class Packed:
     shapes: tuple[Shape | None, ...] = field(metadata={"static": True})
 
     @staticmethod
-    def of(tree: Any) -> "Packed":
+    def of(tree: Any) -> Packed:
         leaves, structure = jax.tree.flatten(tree)
         dtype = jnp.result_type(float)
         shapes = tuple(a.shape if a.dtype == dtype and a.size < SMALL else None for a in leaves)

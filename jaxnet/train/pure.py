@@ -57,7 +57,7 @@ class Settings:
         return (traced, *numbers), (static, self.loss, self.augment, self.precision)
 
     @classmethod
-    def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> "Settings":
+    def tree_unflatten(cls, static: tuple[Any, ...], traced: tuple[Any, ...]) -> Settings:
         return cls(static[0] or traced[0], *traced[1:3], *static[1:], *traced[3:])
 
 

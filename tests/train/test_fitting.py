@@ -131,6 +131,13 @@ def test_standardizing_uses_training_rows_and_is_undone_on_predictions():
     assert np.abs(model.predict(x) - y).mean() < y.std() / 5
 
 
+def test_a_callback_may_be_annotated_with_types_that_are_not_imported():
+    def callback(model: Model, history: History):  # noqa: F821
+        return True
+
+    assert len(fit(CLASSIFIER, X, Y, learning_rate=0.05, callback=callback)[1]["loss"]) == 1
+
+
 def test_the_callback_sees_each_epoch_and_can_stop_the_run():
     seen = []
 

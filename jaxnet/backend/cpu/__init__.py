@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.extend  # It adds settings, so importing it later would void all that is compiled.
@@ -14,10 +14,8 @@ from jaxnet.backend.cpu import single, xla
 from jaxnet.backend.options import Compiled, check_process
 from jaxnet.layers import Arrays, Layer, Padded
 
-T = TypeVar("T")
 
-
-def fastest(nodes: Sequence[T], params: Any, x: Any) -> Sequence[T]:
+def fastest[T](nodes: Sequence[T], params: Any, x: Any) -> Sequence[T]:
     """`nodes`, with kernels in place of layers if those can run on these arrays here."""
     floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind != "i"]
     if not _applies(floats, {AxisType.Auto}):
@@ -36,7 +34,7 @@ def apply(layer: Layer, params: Arrays, x: Array) -> Array:
     return swapped(layer).apply(params, x)
 
 
-def in_one_pass(function: Callable[[T, Any], T], state: T, others: Any) -> T:
+def in_one_pass[T](function: Callable[[T, Any], T], state: T, others: Any) -> T:
     """``function(state, others)``, a new `state`: as one kernel, if it treats elements alike."""
     if not _applies([a for a in jax.tree.leaves((state, others)) if np.shape(a)], set()):
         return function(state, others)

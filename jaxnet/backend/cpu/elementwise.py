@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,6 @@ from jaxnet.backend.cpu.codegen import Kernel, Span, Value
 from jaxnet.backend.cpu.jaxprs import Unknown, follow
 from jaxnet.backend.cpu.kernels.ending import BLOCK
 from jaxnet.backend.cpu.primitive import Form
-
-T = TypeVar("T")
 
 INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
@@ -105,7 +103,10 @@ class Tracer:
 
     def apply(self, equation: Any, given: list[Any]) -> list[Any]:
         primitive, params = equation.primitive, equation.params
-        shape, given = equation.outvars[0].aval.shape, list(map(self._once, equation.invars, given))
+        shape, given = (
+            equation.outvars[0].aval.shape,
+            list(map(self._once, equation.invars, given, strict=True)),
+        )
         if primitive.name == "broadcast_in_dim" and not equation.invars[0].aval.shape:
             return given
         if not any(isinstance(value, Term) for value in given):
@@ -138,7 +139,7 @@ class Tracer:
         return term
 
 
-def updated(function: Callable[[T, Any], T], state: T, others: Any) -> T:
+def updated[T](function: Callable[[T, Any], T], state: T, others: Any) -> T:
     """``function(state, others)``, which gives a new `state` that is like the old one."""
     old, structure = jax.tree.flatten(state)
     given = [*old, *jax.tree.leaves(others)]

@@ -4,6 +4,8 @@ Its derivatives of every order come from the plain function. Only where that is 
 is there a second kernel to run in its place.
 """
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,11 +39,11 @@ class Operation:
         """Those of what `plain` gives, without the time that tracing it takes."""
         raise NotImplementedError
 
-    def forward(self, k: "Kernel", inputs: Views, outputs: Views) -> None:
+    def forward(self, k: Kernel, inputs: Views, outputs: Views) -> None:
         """Writes the `outputs`, which lack those `FOR_GRADIENTS` unless one will follow."""
         raise NotImplementedError
 
-    def backward(self, k: "Kernel", saved: Views, dy: "View", grads: Views) -> None:
+    def backward(self, k: Kernel, saved: Views, dy: View, grads: Views) -> None:
         """Writes `grads` for the inputs that need one. `saved` has the inputs and the outputs."""
         raise NotImplementedError
 
@@ -73,7 +75,7 @@ class Form:
     def plain(self, *arrays: Array) -> Sequence[Array]:
         raise NotImplementedError
 
-    def emit(self, k: "Kernel") -> None:
+    def emit(self, k: Kernel) -> None:
         raise NotImplementedError
 
     def __call__(self, *arrays: Array) -> list[Array]:
@@ -112,7 +114,7 @@ class Forward(Pass):
     """From the inputs to the outputs."""
 
     @classmethod
-    def of(cls, operation: Operation, inputs: Types, outputs: Types) -> "Forward":
+    def of(cls, operation: Operation, inputs: Types, outputs: Types) -> Forward:
         return cls(operation, tuple(inputs.items()), tuple(outputs.items()))
 
     @property
@@ -123,7 +125,7 @@ class Forward(Pass):
         outputs = self.operation.plain(self.named(arrays))
         return [outputs[name] for name, _ in self.outputs]
 
-    def emit(self, k: "Kernel") -> None:
+    def emit(self, k: Kernel) -> None:
         outputs = dict(zip(dict(self.outputs), k.outputs, strict=True))
         self.operation.forward(k, self.named(k.inputs), outputs)
 
@@ -150,7 +152,7 @@ class Gradient(Pass):
         y, varied = self.around(arrays)
         return list(jax.vjp(y, *varied)[1](arrays[-1]))
 
-    def emit(self, k: "Kernel") -> None:
+    def emit(self, k: Kernel) -> None:
         grads = dict(zip(self.varied, k.outputs, strict=True))
         self.operation.backward(k, self.named(k.inputs[:-1]), k.inputs[-1], grads)
 

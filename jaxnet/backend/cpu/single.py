@@ -42,7 +42,7 @@ class Plan:
     def __call__(self, arrays: list[Any]) -> np.ndarray | None:
         """None if the `arrays` are not of the types that it was made for."""
         with self._lock:
-            is_new = map(operator.is_not, arrays, self._held)
+            is_new = map(operator.is_not, arrays, self._held, strict=True)
             for i in itertools.compress(itertools.count(), is_new):
                 array, own, self._held[i] = arrays[i], self._inputs[i], None
                 if array.shape != own.shape or array.dtype != own.dtype:

@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnet.backend.chains import N, chained
+from jaxnet.backend.chains import chained
 from jaxnet.backend.cpu.operations import Convolution, Grouping, Normalization, Pooling, Product
 from jaxnet.backend.cpu.primitive import Operation
 from jaxnet.backend.cpu.sequence_operations import Attending, Gating, Recurring, Standardizing
@@ -80,7 +80,7 @@ class Fused(Block):
     def relu(self) -> bool:
         return self.activation == Relu()
 
-    def absorb(self, layer: Layer) -> "Block | None":
+    def absorb(self, layer: Layer) -> Block | None:
         """This followed by `layer`, if one block can do both."""
         if isinstance(layer, Activation) and layer.monotone and self.activation == Linear():
             return replace(self, activation=layer)
@@ -193,7 +193,7 @@ def swapped(layer: Layer) -> Layer:
     return block(layer) if block and not unknown_fields(layer, known) else layer
 
 
-def tuned(nodes: Sequence[N], is_padded: bool = False) -> list[N]:
+def tuned[N: Any](nodes: Sequence[N], is_padded: bool = False) -> list[N]:
     """Nodes that compute the same last output from the same params.
 
     A layer whose work moves into an earlier one leaves `Linear` in its place. That needs a chain

@@ -10,8 +10,8 @@ from typing import Any
 import jax
 import numpy as np
 
-KNOWN_VERSIONS = [(0, minor) for minor in range(3, 7)]
-"""The structures below are the same from the first to the last. Check before adding one."""
+KNOWN_VERSIONS = [(0, 6)]
+"""Those that have the structures below. Check before adding one."""
 
 METADATA_EXTENSION = 1
 

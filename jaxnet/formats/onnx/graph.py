@@ -21,83 +21,83 @@ class Value:
     Only the inputs and outputs of the graph and of its layers know their `shape`.
     """
 
-    graph: "Graph"
+    graph: Graph
     name: str
     dtype: np.dtype[Any]
     shape: tuple[Any, ...] = ()
 
     __array_ufunc__ = None  # NumPy then leaves ``array * value`` to us.
 
-    def _operate(self, op: str, *operands: Any) -> "Value":
+    def _operate(self, op: str, *operands: Any) -> Value:
         """Whole numbers beside floats become floats."""
         typed = (
             a if isinstance(a, Value) else np.asarray(a) * self.dtype.type(1) for a in operands
         )
         return self.graph(op, *typed)
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> Value:
         return self._operate("Add", self, other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> Value:
         return self._operate("Sub", self, other)
 
-    def __rsub__(self, other: Any) -> "Value":
+    def __rsub__(self, other: Any) -> Value:
         return self._operate("Sub", other, self)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> Value:
         return self._operate("Mul", self, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self.graph("Neg", self)
 
-    def __truediv__(self, other: Any) -> "Value":
+    def __truediv__(self, other: Any) -> Value:
         return self._operate("Div", self, other)
 
-    def __rtruediv__(self, other: Any) -> "Value":
+    def __rtruediv__(self, other: Any) -> Value:
         return self._operate("Div", other, self)
 
-    def __floordiv__(self, other: Any) -> "Value":
+    def __floordiv__(self, other: Any) -> Value:
         """For integers, whose Div would round towards 0."""
         return self._operate("Div", self - self._operate("Mod", self, other), other)
 
-    def __pow__(self, other: Any) -> "Value":
+    def __pow__(self, other: Any) -> Value:
         return self._operate("Pow", self, other)
 
-    def __matmul__(self, other: Any) -> "Value":
+    def __matmul__(self, other: Any) -> Value:
         return self._operate("MatMul", self, other)
 
-    def __gt__(self, other: Any) -> "Value":
+    def __gt__(self, other: Any) -> Value:
         return replace(self._operate("Greater", self, other), dtype=np.dtype(bool))
 
-    def __lt__(self, other: Any) -> "Value":
+    def __lt__(self, other: Any) -> Value:
         return replace(self._operate("Less", self, other), dtype=np.dtype(bool))
 
     def __bool__(self) -> bool:
         raise DefError("an ONNX value is not known until the graph runs. Choose with 'Where'.")
 
-    def __getitem__(self, index: tuple[Any, ...]) -> "Value":
+    def __getitem__(self, index: tuple[Any, ...]) -> Value:
         """Takes slices with both ends, which may follow an ellipsis."""
         first = -len(index) if index[0] is ... else 0
         cuts = [(s.start, s.stop, i) for i, s in enumerate(index, first) if s not in (..., ALL)]
         return self.graph("Slice", self, *np.transpose(cuts))
 
-    def astype(self, dtype: Any, copy: bool = False) -> "Value":
+    def astype(self, dtype: Any, copy: bool = False) -> Value:
         return self.graph("Cast", self, dtype=dtype, to=type_code(dtype))
 
-    def clip(self, lowest: Any, highest: Any = None) -> "Value":
+    def clip(self, lowest: Any, highest: Any = None) -> Value:
         x = self if lowest is None else self._operate("Max", self, lowest)
         return x if highest is None else x._operate("Min", x, highest)
 
-    def transpose(self, *axes: int) -> "Value":
+    def transpose(self, *axes: int) -> Value:
         return self.graph("Transpose", self, perm=axes)
 
-    def mean(self, *axes: int) -> "Value":
+    def mean(self, *axes: int) -> Value:
         """Keeps the `axes`, with size 1."""
         return self.graph("ReduceMean", self, axes=axes)
 
-    def reshape(self, *shape: int) -> "Value":
+    def reshape(self, *shape: int) -> Value:
         """Keeps the batch axis, and any whose size is given as 0."""
         return self.graph("Reshape", self, [0, *shape])
 

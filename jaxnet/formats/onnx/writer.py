@@ -22,7 +22,7 @@ from jaxnet.tables import Encoding
 OPSET, IR_VERSION = 17, 8
 
 
-def to_onnx(model: Any) -> "onnx.ModelProto":
+def to_onnx(model: Any) -> onnx.ModelProto:
     """A graph with the input "x", for any number of rows, and the model's own preprocessing.
 
     Its first output is "probabilities", "scores" or "values". A classifier's second is "label", as
@@ -62,7 +62,7 @@ def save(model: Any, path: storage.FilePath) -> None:
     storage.write_atomically(path, to_onnx(model).SerializeToString())
 
 
-def _declared(values: list[Value]) -> list["onnx.ValueInfoProto"]:
+def _declared(values: list[Value]) -> list[onnx.ValueInfoProto]:
     return [onnx.helper.make_tensor_value_info(v.name, type_code(v.dtype), v.shape) for v in values]
 
 

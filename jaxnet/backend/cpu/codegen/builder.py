@@ -16,7 +16,7 @@ BYTE, POINTER, VOID = ir.IntType(8), ir.PointerType(), ir.VoidType()
 class Value:
     """A number or a vector, known when the code runs. A number combines with any vector."""
 
-    code: "Builder"
+    code: Builder
     ir: Any
 
     @property
@@ -28,43 +28,43 @@ class Value:
     def kind(self) -> Any:
         return getattr(self.ir.type, "element", self.ir.type)
 
-    def like(self, other: "Operand") -> "Value":
+    def like(self, other: Operand) -> Value:
         """`other`, with as many lanes as this has."""
         if not isinstance(other, Value):
             return self.code.constant(other, self.kind, self.width)
         return other if other.width or not self.width else other.spread(self.width)
 
-    def spread(self, width: int) -> "Value":
+    def spread(self, width: int) -> Value:
         """This number in each lane."""
         one = self.code.ir.insert_element(ir.VectorType(self.kind, 1)(None), self.ir, INT(0))
         return Value(self.code, one).shuffled([0] * width)
 
-    def sqrt(self) -> "Value":
+    def sqrt(self) -> Value:
         self.code.cost += 10 * self.code.turns
         return self.code.call(f"llvm.sqrt.v{self.width}f32", self.ir.type, self)
 
-    def rsqrt(self) -> "Value":
+    def rsqrt(self) -> Value:
         return self.like(1) / self.sqrt()
 
-    def narrowed(self) -> "Value":
+    def narrowed(self) -> Value:
         """An index in 32 bits, as integers in arrays and vectors are."""
         return Value(self.code, self.code.ir.trunc(self.ir, INT)) if self.kind == INDEX else self
 
-    def shuffled(self, lanes: list[int], other: "Value | None" = None) -> "Value":
+    def shuffled(self, lanes: list[int], other: Value | None = None) -> Value:
         """Some `lanes` of this vector followed by the `other`."""
         order = ir.VectorType(INT, len(lanes))(lanes if any(lanes) else None)
         return Value(self.code, self.code.ir.shuffle_vector(self.ir, (other or self).ir, order))
 
-    def select(self, if_true: "Value", if_false: "Operand") -> "Value":
+    def select(self, if_true: Value, if_false: Operand) -> Value:
         chosen = self.code.ir.select(self.ir, if_true.ir, if_true.like(if_false).ir)
         return Value(self.code, chosen)
 
-    def compare(self, relation: str, other: "Operand", *, if_nan: bool = False) -> "Value":
+    def compare(self, relation: str, other: Operand, *, if_nan: bool = False) -> Value:
         floats = self.code.ir.fcmp_unordered if if_nan else self.code.ir.fcmp_ordered
         emit = floats if self.kind == FLOAT else self.code.ir.icmp_signed
         return Value(self.code, emit(relation, self.ir, self.like(other).ir))
 
-    def _with(self, operation: str, other: "Operand") -> "Value":
+    def _with(self, operation: str, other: Operand) -> Value:
         right = self.like(other)
         left, builder = right.like(self), self.code.ir
         self.code.spend()
@@ -75,34 +75,34 @@ class Value:
             emit = functools.partial(emit, flags=["nsw"] * (operation in ("add", "sub", "mul")))
         return Value(self.code, emit(left.ir, right.ir))
 
-    def __add__(self, other: "Operand") -> "Value":
+    def __add__(self, other: Operand) -> Value:
         return self._with("add", other)
 
-    def __sub__(self, other: "Operand") -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         return self._with("sub", other)
 
-    def __rsub__(self, other: float) -> "Value":
+    def __rsub__(self, other: float) -> Value:
         return self.like(other) - self
 
-    def __mul__(self, other: "Operand") -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         return self._with("mul", other)
 
-    def __truediv__(self, other: "Operand") -> "Value":
+    def __truediv__(self, other: Operand) -> Value:
         return self._with("div", other)
 
-    def __mod__(self, other: "Operand") -> "Value":
+    def __mod__(self, other: Operand) -> Value:
         return self._with("rem", other)
 
-    def __and__(self, other: "Operand") -> "Value":
+    def __and__(self, other: Operand) -> Value:
         return self._with("and_", other)
 
-    def __invert__(self) -> "Value":
+    def __invert__(self) -> Value:
         return Value(self.code, self.code.ir.not_(self.ir))
 
-    def __lt__(self, other: "Operand") -> "Value":
+    def __lt__(self, other: Operand) -> Value:
         return self.compare("<", other)
 
-    def __gt__(self, other: "Operand") -> "Value":
+    def __gt__(self, other: Operand) -> Value:
         return self.compare(">", other)
 
     __radd__, __rmul__, __floordiv__ = __add__, __mul__, __truediv__
@@ -119,7 +119,7 @@ class Span:
     start: Index
     size: int
 
-    def cut(self, size: int) -> list["Span"]:
+    def cut(self, size: int) -> list[Span]:
         return [Span(self.start + i, min(size, self.size - i)) for i in range(0, self.size, size)]
 
 

@@ -34,7 +34,7 @@ def host() -> Machine:
         vectors = 8, 16
     else:
         vectors = 4, (16 if triple.startswith("x86") else 32)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count()
     return Machine(triple, llvm.get_host_cpu_name(), features.flatten(), *vectors, cores or 1)
 
 
