@@ -65,16 +65,11 @@ class Intervals:
             spread, sizes = _learned(validation, np.abs(errors) + unit / 100, space, deadline)
         lowest = predicted.min(axis=0)
         terms = _terms(predicted, lowest, sizes)
-        factors = (
-            np.transpose(
-                [*map(_likeliest, terms.transpose(2, 0, 1), (errors / unit).T, strict=True)]
-            )
-            * unit
-        )
+        by_target = map(_likeliest, terms.transpose(2, 0, 1), (errors / unit).T, strict=True)
+        factors = np.transpose([*by_target]) * unit
         scaled, count = errors / (factors[:, None] * terms).sum(axis=0), len(validation.distinct)
-        bands = np.array_split(
-            predicted.argsort(axis=0), np.clip(count // BAND_ROWS, 1, MOST_BANDS)
-        )
+        order = predicted.argsort(axis=0)
+        bands = np.array_split(order, np.clip(count // BAND_ROWS, 1, MOST_BANDS))
         centres, quantiles, targets = [], [], np.arange(len(unit))
         for rows in bands:
             own, weights = scaled[rows, targets], judge.weights[rows]

@@ -103,10 +103,8 @@ class Tracer:
 
     def apply(self, equation: Any, given: list[Any]) -> list[Any]:
         primitive, params = equation.primitive, equation.params
-        shape, given = (
-            equation.outvars[0].aval.shape,
-            list(map(self._once, equation.invars, given, strict=True)),
-        )
+        shape = equation.outvars[0].aval.shape
+        given = list(map(self._once, equation.invars, given, strict=True))
         if primitive.name == "broadcast_in_dim" and not equation.invars[0].aval.shape:
             return given
         if not any(isinstance(value, Term) for value in given):
