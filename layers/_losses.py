@@ -1,5 +1,6 @@
 """The layers that end a net: what it outputs, and how wrong that is."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -157,27 +158,52 @@ class SVM(Classifier):
 class Multilabel(Loss):
     """Outputs a probability ``p`` for each class apart. Targets are rows of 0 and 1.
 
-    The loss sums ``-y * log(p) - (1 - y) * log(1 - p)``.
+    The loss sums ``-y * log(p) - (1 - y) * log(1 - p)``. `groups` are the sizes of runs of classes.
+    In a run of several, just one is true, so it gets softmax's outputs and loss.
     """
 
     num_classes: int
+    groups: tuple[int, ...] = ()
 
     task = "multilabel"
     size_key = "num_classes"
     gives_probabilities = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.groups, tuple):
+            raise DefError(f"groups must be a list of sizes, got {self.groups!r}.")
+        for size in self.groups:
+            check_int("groups", size)
+        if self.groups and sum(self.groups) != self.size:
+            raise DefError(f"groups must add up to num_classes, {self.size}, got {self.groups}.")
+
+    @property
+    def exclusive(self) -> list[slice]:
+        """The runs of several classes."""
+        ends = itertools.pairwise(itertools.accumulate(self.groups, initial=0))
+        return [slice(start, stop) for start, stop in ends if stop - start > 1]
+
     def apply(self, params: Arrays, x: Array) -> Array:
-        return jax.nn.sigmoid(self.logits(x))
+        outputs = jax.nn.sigmoid(logits := self.logits(x))
+        for run in self.exclusive:
+            outputs = outputs.at[..., run].set(jax.nn.softmax(logits[..., run]))
+        return outputs
 
     def logits_of(self, outputs: np.ndarray) -> np.ndarray:
-        tiny = np.finfo(outputs.dtype).tiny
-        logits: np.ndarray = np.log(outputs + tiny) - np.log(np.maximum(1 - outputs, tiny))
+        tiny, others = np.finfo(outputs.dtype).tiny, 1 - outputs
+        for run in self.exclusive:
+            others[..., run] = 1
+        logits: np.ndarray = np.log(outputs + tiny) - np.log(np.maximum(others, tiny))
         return logits
 
     def losses(self, logits: Array, y: Targets) -> Array:
         import optax  # It takes long, and predicting does not need it.
 
-        each: Array = optax.sigmoid_binary_cross_entropy(logits, _beside(logits, y, self.size))
+        y = _beside(logits, y, self.size)
+        each: Array = optax.sigmoid_binary_cross_entropy(logits, y)
+        for run in self.exclusive:
+            each = each.at[..., run].set(-y[..., run] * jax.nn.log_softmax(logits[..., run]))
         return each.sum(axis=-1)
 
 

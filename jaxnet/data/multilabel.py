@@ -3,10 +3,11 @@
 import functools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
+from jaxnet.data import ranking
 from jaxnet.data.checks import as_table
 from jaxnet.data.choices import Choices, as_probability, mean_areas, per_class
 from jaxnet.data.classes import Classes
@@ -34,6 +35,12 @@ class Labels(Choices):
 
     def choose(self, outputs: np.ndarray) -> np.ndarray:
         return (outputs > np.array(self.priorities or 0.5)).astype(int)
+
+    def odds(self, logits: np.ndarray) -> np.ndarray:
+        odds = logits.copy()
+        for run in cast(Multilabel, self.loss).exclusive:
+            odds[:, run] = ranking.log_odds(logits[:, run])
+        return odds
 
     def truths(self, y: Targets, outputs: Iterable[int]) -> Iterator[np.ndarray]:
         return (y[:, output] > 0.5 for output in outputs)
@@ -113,9 +120,9 @@ class LabelColumns(Labels):
 
     @classmethod
     def of(cls, parts: list[Classes]) -> Self:
-        size = sum(len(part.ranked) for part in parts)
+        sizes = tuple(len(part.ranked) for part in parts)
         targets = tuple(name for part in parts for name in part.targets)
-        return cls(Multilabel(size), targets=targets, parts=tuple(parts))
+        return cls(Multilabel(sum(sizes), sizes), targets=targets, parts=tuple(parts))
 
     @functools.cached_property
     def spans(self) -> list[tuple[Classes, slice]]:

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxnet.data import Dataset, Task, Values
 from jaxnet.data.checks import as_sample_weights, check_order
 from jaxnet.errors import DataError, DefError, warn
+from jaxnet.layers import Multilabel
 from jaxnet.net import Def
 from jaxnet.tables import reading, target
 from jaxnet.tables.encoding import ROW_COUNT, Encoding
@@ -101,7 +102,8 @@ class Examples:
     @property
     def loss_def(self) -> Def:
         loss = self.task.loss
-        return {"type": loss.type, loss.size_key: loss.size}
+        groups = {"groups": loss.groups} if isinstance(loss, Multilabel) else {}
+        return {"type": loss.type, loss.size_key: loss.size, **groups}
 
     def _warn_of_leaks(self, table: pd.DataFrame) -> None:
         """Names the inputs that all but fix a target, and the ids that seem to say much of one."""

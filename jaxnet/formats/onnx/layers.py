@@ -1,5 +1,6 @@
 """Each layer in ONNX's operators, when predicting. Channels stay last between layers."""
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -39,7 +40,7 @@ FIELDS = {
     "attention": "heads causal",
     **dict.fromkeys(["pool", "avgpool"], WINDOW),
     **dict.fromkeys(["gru", "lstm"], "num_neurons bidirectional"),
-    **dict.fromkeys(["softmax", "svm", "multilabel"], "num_classes each label_smoothing"),
+    **dict.fromkeys(["softmax", "svm", "multilabel"], "num_classes each label_smoothing groups"),
     **dict.fromkeys(["regression", "huber"], "num_neurons each delta"),
 }
 """The fields that are written here, or that only training needs."""
@@ -91,6 +92,10 @@ def _other(layer: Any, in_shape: layers.Shape, p: Weights, x: Value, ends: Value
     match layer.type:
         case "fc":
             return x @ p["w"] + p["b"] if layer.bias else x @ p["w"]
+        case "multilabel" if layer.exclusive:
+            runs = itertools.pairwise(itertools.accumulate(layer.groups, initial=0))
+            parts = [g("Softmax" if b - a > 1 else "Sigmoid", x[..., a:b]) for a, b in runs]
+            return g.concat(parts)
         case "reshape":
             return x.reshape(*layer.out_shape(in_shape))
         case "dropout":
