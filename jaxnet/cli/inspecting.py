@@ -13,7 +13,7 @@ from jaxnet.cli import inputs
 from jaxnet.cli.outputs import check_output, say
 from jaxnet.errors import DefError
 from jaxnet.model import model_of
-from jaxnet.model.scores import of_parts, of_scores
+from jaxnet.model.scores import of_parts, of_scores, rules
 
 
 def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
@@ -26,6 +26,8 @@ def evaluate(model: str, data: str, as_json: bool, **options: Any) -> None:
     click.echo(of_scores(scores, f"{rows.count:,} rows"))
     if each := of_parts(scores, classes):
         click.echo(f"\n{each}")
+    if inputs.aims(options):
+        click.echo("\n".join(rules(loaded.task).values()))
 
 
 def summary(model: str) -> None:

@@ -36,6 +36,8 @@ def predict(
         storage.check_replaceable(output, None, b"prediction")
     loaded = inputs.open_model(model, options, whole=interval is not None)
     whole = model_of(loaded)
+    if interval is not None and whole.task.loss.task != "regression":
+        raise DefError("--interval is for values. For classes, use --proba.")
     if interval is not None and loaded is whole:
         raise DefError("--interval needs the held-out rows of a search. Train without --net.")
     if proba and not whole.task.loss.gives_probabilities:

@@ -150,14 +150,16 @@ def check_apart(name: str, array: np.ndarray, rows: np.ndarray) -> None:
             )
 
 
-def check_order(x: Any, *others: Any) -> None:
+def check_order(x: Any, *others: Any, names: tuple[str, str] = ("x", "y")) -> None:
     """Raises `DataError` if pandas' indexes show that rows have been put in different orders."""
     for other in (other for other in others if hasattr(other, "iloc") and hasattr(x, "iloc")):
         ours, theirs = x.index, other.index
         if len(ours) == len(theirs) and not ours.equals(theirs) and ours.isin(theirs).all():
+            a, b = names
             raise DataError(
-                "x and y have the same index in different orders, so their rows may not belong "
-                "together. Pass y.loc[x.index] to match them, or y.to_numpy() if they do."
+                f"{a} and {b} have the same index in different orders, so their rows may not "
+                f"belong together. Pass {b}.loc[{a}.index] to match them, or {b}.to_numpy() if "
+                "they do."
             )
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from jaxnet.data import Classes, Scores, Task
+from jaxnet.data import Choices, Scores, Task
 from jaxnet.errors import DataError, DefError, warn
 from jaxnet.magic.intervals import Intervals
 from jaxnet.model import Ensemble
-from jaxnet.model.scores import beside_guess, number
+from jaxnet.model.scores import beside_guess, number, rules
 from jaxnet.net.summary import Table
 from jaxnet.tables import Encoding
 
@@ -68,16 +68,19 @@ class Fitted:
         self._decide(threshold=threshold)
 
     def choose_threshold(
-        self, *, recall: Any = None, precision: Any = None, cost: Any = None
+        self, threshold: Any = None, *, recall: Any = None, precision: Any = None, cost: Any = None
     ) -> Self:
-        """Sets `threshold_` from the out-of-fold predictions, for one of these aims.
+        """Sets `threshold_` as told, or from the out-of-fold predictions for one of these aims.
 
         Args:
+            threshold: The probability of the positive class above which to choose it.
             recall: The share of the positive class to find.
             precision: The share of the rows that are called positive that should be.
             cost: A pair: what a false alarm costs, and what a miss does.
         """
-        self._decide(recall=recall, precision=precision, cost=cost)
+        if threshold is not None:  # `threshold_` may be about the other class.
+            threshold = self._model.with_threshold(threshold).task.threshold
+        self._decide(threshold=threshold, recall=recall, precision=precision, cost=cost)
         return self
 
     def _decide(self, **aim: Any) -> None:
@@ -140,14 +143,13 @@ class Fitted:
         if "error" in estimate:  # Files of format 1 have none.
             error = number(estimate["error"], digits=2)
             lines.append(f"A test on {estimate['rows']:,} rows may differ by {error}.")
-        if task.held_out and task.positive is not None:
-            name, chance = task.names[task.positive], cast(Classes, task).cutoffs[task.positive]
-            lines.append(
-                "It says {!r} where the chance of that is above {:.3g}. So it should find "
-                "{recall:.0%} of them, and be right {precision:.0%} of the time.".format(
-                    name, chance, **task.expected()
+        if isinstance(task, Choices) and task.held_out:
+            for output, rule in rules(task).items():
+                recall, precision = task.held_out[output].at(task.cutoffs[output])
+                lines.append(
+                    f"{rule} So it should find {recall:.0%} of them, and be right {precision:.0%} "
+                    "of the time."
                 )
-            )
         return "\n".join(lines)
 
     def summary(self) -> Table:

@@ -82,10 +82,12 @@ class Intervals:
     def around(self, model: Model, table: Any, coverage: float) -> np.ndarray:
         """``(rows, targets, 2)``, round the predictions of the `model`."""
         check_positive("coverage", coverage)
+        if coverage >= 1:
+            raise DefError(f"coverage is a share, such as 0.9, got {coverage!r}.")
         if coverage > (most := (self.rows - 1) / (self.rows + 1)):
             raise DefError(
-                "coverage is a share, such as 0.9. The held-out rows allow at most "
-                f"{np.floor(1e4 * most) / 1e4}, got {coverage!r}."
+                f"the model has too few held-out rows for a coverage of {coverage}. Ask for at "
+                f"most {np.floor(1e4 * most) / 1e4}, or train on more rows."
             )
         x = model.inputs.check(table)
         predicted = of_checked(model, x, model.block_outputs)

@@ -2,16 +2,17 @@
 
 import abc
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from jaxnet.data import Standard, Task, ranking
+from jaxnet.data import Choices, Standard, Task, ranking
 from jaxnet.data.choices import AREAS, mean_areas
 from jaxnet.errors import check_choice
-from jaxnet.model.scores import LOWER_IS_BETTER
+from jaxnet.layers import Multilabel
+from jaxnet.model.scores import LOWER_IS_BETTER, main_score
 
 THRESHOLDS = expit(sorted(np.arange(-30, 31) / 5, key=abs)).tolist()
 """The nearest to a half come first, and so win a tie."""
@@ -111,11 +112,14 @@ class OfLabels(Judge):
     metrics: ClassVar[tuple[str, ...]] = ("loss", "accuracy", "f1", *AREAS)
 
     def outputs(self, logits: np.ndarray) -> np.ndarray:
-        return np.asarray(expit(logits))
+        return np.asarray(expit(cast(Choices, self.task).odds(logits.T).T))
 
     def evidence(self, outputs: np.ndarray) -> np.ndarray:
         """The probability of the truth."""
-        return np.where(self.y.T, outputs, 1 - outputs)
+        others = 1 - outputs
+        for run in cast(Multilabel, self.task.loss).exclusive:
+            others[run] = 1
+        return np.where(self.y.T, outputs, others)
 
     def losses(self, evidence: np.ndarray) -> np.ndarray:
         return np.asarray(-np.log(np.maximum(evidence, 1e-15)))
@@ -179,8 +183,6 @@ JUDGES: dict[str, type[Judge]] = {
 
 
 def judge_of(task: Task, metric: str | None, y: np.ndarray, *weights: np.ndarray) -> Judge:
-    """By default, several values are judged by R², as each may have units of its own."""
-    cls = JUDGES[task.loss.task]
-    metric = metric or ("r2" if cls is OfValues and task.loss.size > 1 else cls.metrics[0])
+    cls, metric = JUDGES[task.loss.task], metric or main_score(task)
     check_choice(f"metric for {cls.what}", metric, cls.metrics)
     return cls(task, metric, y, *weights)

@@ -20,7 +20,7 @@ from jax import Array
 
 from jaxnet.backend import Compiled, exact, float_type, in_threads, on_padded, slices
 from jaxnet.data import Task
-from jaxnet.errors import DefError, check_choice
+from jaxnet.errors import DefError
 from jaxnet.layers import Columns, Input
 from jaxnet.model.running import of_checked
 from jaxnet.net import Net, Params, State
@@ -72,7 +72,8 @@ def _index(task: Task, output: Any) -> int | None:
     if output is not None:
         if output in (task.classes or ()):
             return (task.classes or ()).index(output)
-        check_choice("output", str(output), task.names)
+        if str(output) not in task.names:  # The nearest name may well be the opposite class.
+            raise DefError(f"unknown output {output!r}. Use one of {list(task.names)!r:.400}.")
         return task.names.index(str(output))
     if task.loss.task == "classification":
         return task.positive

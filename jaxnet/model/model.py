@@ -173,7 +173,8 @@ class Model:
     def importance(self, x: Any, y: Any = None, *, repeats: int = 3, seed: int = 0) -> pd.Series:
         """How much the loss grows when each column is shuffled, largest first.
 
-        Use rows that the model was not fitted on. For values, the loss is the RMSE.
+        Use rows that the model was not fitted on. For one value, the loss is the RMSE. For several
+        it is 1 - R², so that their units do not matter.
         """
         return running.importance(self, self.examples(x, y), repeats, seed)
 

@@ -16,6 +16,7 @@ from jaxnet.data import Dataset, Inputs, Scores, Sequences, sources
 from jaxnet.data.checks import is_finite
 from jaxnet.errors import DataError, DefError, check_int
 from jaxnet.layers import Padded, resized, unpadded
+from jaxnet.model.scores import LOWER_IS_BETTER, main_score
 from jaxnet.net import Net, Params, State
 
 if TYPE_CHECKING:
@@ -122,11 +123,12 @@ def importance(model: Model, data: Dataset, repeats: int, seed: int) -> pd.Serie
         )
     rng, (names, owners) = np.random.default_rng(seed), model.inputs.origins()
     data = Dataset.joined([data.only(rng.permutation(data.rows)[:IMPORTANCE_ROWS])])
+    score = main_score(model.task)
 
     def loss(shuffled: int) -> float:
         mixed = np.where(owners == shuffled, rng.permutation(data.x), data.x)
         scores = model.evaluate(replace(data, x=mixed))
-        return float(scores["rmse" if "rmse" in scores else "loss"])
+        return float(scores[score] if score in LOWER_IS_BETTER else -scores[score])
 
     usual = loss(-1)
     growth = [np.mean([loss(i) for _ in range(repeats)]) - usual for i in range(len(names))]

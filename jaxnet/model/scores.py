@@ -5,10 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from jaxnet.data import Choices, Task
 from jaxnet.net import Table
 
 LOWER_IS_BETTER = ("loss", "rmse", "mae")
 MOST_PARTS = 50
+
+
+def main_score(task: Task) -> str:
+    """Several values are judged by R², as each may have units of its own."""
+    if task.loss.task != "regression":
+        return "loss"
+    return "r2" if task.loss.size > 1 else "rmse"
 
 
 def number(value: float, scale: float | None = None, digits: int = 3) -> str:
@@ -25,12 +33,23 @@ def beside_guess(score: float, guess: float) -> list[str]:
     return [number(value, max(abs(score), abs(guess) / 100), 4) for value in (score, guess)]
 
 
+def overall(scores: Mapping[str, Any]) -> list[list[str]]:
+    """Each score's name and `beside_guess`, less those whose units would mean nothing."""
+    hidden = () if "rmse" not in scores else LOWER_IS_BETTER if "per_target" in scores else ["loss"]
+    guesses = scores["baseline"]
+    return [[k, *beside_guess(scores[k], guesses[k])] for k in guesses if k not in hidden]
+
+
+def rules(task: Task) -> dict[int, str]:
+    """For each output that a threshold decides, that in words."""
+    cutoffs = task.cutoffs if isinstance(task, Choices) else {}
+    rule = "It says {!r} where the chance of that is above {:.3g}."
+    return {i: rule.format(task.names[i], cutoffs[i]) for i in list(cutoffs)[:MOST_PARTS]}
+
+
 def of_scores(scores: Mapping[str, Any], footer: str) -> Table:
     """What `evaluate` returned, beside a constant guess."""
-    rows = [
-        [name, *beside_guess(scores[name], guess)] for name, guess in scores["baseline"].items()
-    ]
-    return Table.of([["Score", "Model", "Constant guess"], *rows], {1, 2}, footer)
+    return Table.of([["Score", "Model", "Constant guess"], *overall(scores)], {1, 2}, footer)
 
 
 def of_parts(scores: Mapping[str, Any], classes: Sequence[object] | None) -> Table | None:

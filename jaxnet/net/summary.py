@@ -1,6 +1,7 @@
 """A net as a table, for a terminal or a notebook."""
 
 import html
+import unicodedata
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,6 +10,11 @@ from jaxnet.net.graph import Node
 
 UNSHOWN = {"type", "name", "inputs", "merge", "fc", "bias_pref", "length"}
 SIZES = {"out_sx", "out_sy", "out_depth", "num_neurons", "num_classes", "filters", "sx", "sy"}
+
+
+def _width(text: str) -> int:
+    """In a terminal, where Chinese characters and the like take two places."""
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 class Table(str):
@@ -23,15 +29,15 @@ class Table(str):
         rows = [
             ["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
         lines = [
             "  ".join(
-                cell.rjust(width) if i in right else cell.ljust(width)
+                (cell.rjust if i in right else cell.ljust)(width - _width(cell) + len(cell))
                 for i, (cell, width) in enumerate(zip(row, widths, strict=True))
             ).rstrip()
             for row in rows
         ]
-        rule = "-" * max(map(len, lines))
+        rule = "-" * max(map(_width, lines))
         table = cls("\n".join([lines[0], rule, *lines[1:], rule, footer]).rstrip())
 
         def cells(row: Sequence[str], tag: str) -> str:

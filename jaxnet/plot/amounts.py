@@ -49,7 +49,7 @@ class Amount(Outcome):
             ),
         ]
         if 0.9 in self.coverage:
-            held = "Its ranges that should hold the truth for 90 rows in 100 do so for {}."
+            held = "Its ranges should hold the truth in 90 of 100 rows. Here they hold it in {}."
             found.append(say(held, hundredths(self.coverage[0.9])))
         return found
 
@@ -108,6 +108,6 @@ class Amount(Outcome):
         ax.plot(asked, reached, "o-", color=BLUE, ms=4)
         pairs = (f"{a:.0%} holds {hundredths(r)}%" for a, r in self.coverage.items())
         note = "Honest ranges lie on the dashed line. "
-        note += f"In up to {INTERVAL_ROWS:,} rows, {', '.join(pairs)}."
+        note += f"In {min(INTERVAL_ROWS, len(self.truth)):,} rows, {', '.join(pairs)}."
         names = "Coverage asked for (%)", "Rows whose truth is in their range (%)"
         return chart(ax, "Interval coverage", note, *names)

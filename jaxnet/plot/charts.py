@@ -43,12 +43,15 @@ def captioned(title: str, note: object, *content: Html) -> Html:
 
 
 def _thin(ax: Axes) -> None:
-    """Asks for only as many ticks along x as have room for their labels."""
+    """Asks for only as many ticks along x as have room for their labels, and slants long ones."""
     if isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
         across, up = (
             max(len(t.get_text()) for t in a.get_ticklabels()) for a in (ax.xaxis, ax.yaxis)
         )
-        ax.locator_params(axis="x", nbins=np.clip((CHARACTERS - up) // (across + 1), 2, 7))
+        room = (CHARACTERS - up) // (across + 1)
+        ax.locator_params(axis="x", nbins=np.clip(room, 4, 7))
+        if room < 4:
+            ax.tick_params("x", labelrotation=30, labelrotation_mode="xtick")
 
 
 def _image(ax: Axes, title: str) -> Html:

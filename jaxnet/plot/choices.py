@@ -45,10 +45,7 @@ class Choice(Outcome):
         is_usual = self.truth == self._commonest
         leads = self._hits.astype(float) - is_usual
         standing, scores = by_lead(leads.mean(), margin(leads)), self.outputs[:, self._commonest]
-        if standing == BETTER or is_usual.all():
-            return standing
-        test = stats.mannwhitneyu(scores[is_usual], scores[~is_usual], alternative="greater")
-        return RANKS if test.pvalue < 0.005 else standing
+        return RANKS if standing != BETTER and _tells(scores, is_usual) else standing
 
     def findings(self) -> list[Html]:
         ours, guess = self._hits.mean(), (self.truth == self._commonest).mean()
@@ -86,7 +83,9 @@ class Choice(Outcome):
         return self.place + self.said, Html("the probability of its answer")
 
     def pushed(self, part: float) -> str:
-        return f"{100 * part:+.0f}%" if self.are_chances else f"{part:+.2g}"
+        if not self.are_chances:
+            return f"{part:+.2g}"
+        return f"{100 * part:+.{1 if abs(part) < 0.1 else 0}f}%"
 
     def moves(self, swings: np.ndarray) -> Moves:
         most = sorted(np.argsort(-swings[self.place :][: len(self.classes)])[:MOST_FOLLOWED])
@@ -117,6 +116,12 @@ class YesNo(Choice):
         is_bare = label.isdigit() or label.lower() in BOOLEANS
         return say("“{} = {}”", own(self.name), own(label)) if is_bare else quoted(label)
 
+    def standing(self) -> str:
+        """A threshold that was moved gives up right answers on purpose, so they are no measure."""
+        is_true, is_said = self.truth == self.positive, self.said == self.positive
+        is_useful = self.threshold != 0.5 and _tells(1 * is_said, is_true)
+        return BETTER if is_useful else super().standing()
+
     def _details(self) -> list[Html]:
         is_true, is_said = self.truth == self.positive, self.said == self.positive
         finds = say("No row here really is {}.", self._name)
@@ -128,6 +133,9 @@ class YesNo(Choice):
             right = hundredths(is_true[is_said].mean())
             flags = say("Of 100 that it calls {}, <b>{}</b> really are.", self._name, right)
         rule = "It says {} when it puts the probability above {}."
+        if self.threshold != 0.5:
+            aim = "miss fewer" if self.threshold < 0.5 else "raise fewer false alarms"
+            rule += f" That was set to {aim}, and not to be right most often."
         return [say("{} {}", finds, flags), say(rule, self._name, f"{100 * self.threshold:.3g}%")]
 
     def doubt(self) -> Html:
@@ -151,6 +159,14 @@ class YesNo(Choice):
             *chances.rankings(is_true, chance, self.threshold, self._name),
             chances.calibration(is_true, chance, *names, self.threshold),
         )
+
+
+def _tells(scores: np.ndarray, is_in: np.ndarray) -> bool:
+    """Whether the `scores` are clearly higher for the rows that are in a class."""
+    if is_in.all() or not is_in.any():
+        return False
+    test = stats.mannwhitneyu(scores[is_in], scores[~is_in], alternative="greater")
+    return bool(test.pvalue < 0.005)
 
 
 def _range(hits: np.ndarray) -> list[str]:

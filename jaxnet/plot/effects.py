@@ -9,7 +9,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 
 from jaxnet.model.running import IMPORTANCE_ROWS
-from jaxnet.model.scores import number
+from jaxnet.model.scores import LOWER_IS_BETTER, main_score, number
 from jaxnet.plot.canvas import BLUE, GREY, ORANGE
 from jaxnet.plot.charts import axes, captioned, chart
 from jaxnet.plot.dependence import ROWS, Dependence
@@ -23,8 +23,8 @@ COLOURS = (BLUE, ORANGE, "#2e8b57", "#8e44ad")
 Span = tuple[float, float]
 
 
-def importance(growth: pd.Series, score: str) -> Html:
-    """`growth` is what `Model.importance` gave, in units of that `score`."""
+def importance(judged: Judged, growth: pd.Series) -> Html:
+    """`growth` is what `Model.importance` gave."""
     top, largest = growth.iloc[:MOST_RANKED], growth.abs().max() or 1
     bars = (tag("i", style=f"width:{max(0, value) / largest:.1%}") for value in top)
     rows = [
@@ -35,9 +35,11 @@ def importance(growth: pd.Series, score: str) -> Html:
     note = (
         "The longer a column's bar, the worse the model does when that column is shuffled. "
         "Columns that say the same thing share the credit. "
-        f"At most {IMPORTANCE_ROWS:,} rows were shuffled.{rest}"
+        f"{min(IMPORTANCE_ROWS, judged.data.count):,} rows were shuffled.{rest}"
     )
-    bars_table = table([["Column", "", f"Added {score}"], *rows], [2], "bars")
+    score = main_score(judged.model.task)
+    change = f"Added {score}" if score in LOWER_IS_BETTER else f"Lost {score}"
+    bars_table = table([["Column", "", change], *rows], [2], "bars")
     return joined([tag("h2", "What the model relies on"), tag("p", note), bars_table])
 
 

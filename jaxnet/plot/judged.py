@@ -39,7 +39,8 @@ class Judged:
             return cls(given, data := model.examples(x, y), data.count)
         table, is_frame = model.inputs.read(x), isinstance(x, pd.DataFrame)
         data = model.examples(x if is_frame else table, y)
-        index = pd.Series(x.index.to_flat_index(), table.index) if is_frame else None
+        has_own = is_frame and not x.index.equals(table.index)
+        index = pd.Series(x.index.to_flat_index(), table.index) if has_own else None
         whole = cls(given, data, data.count, table.loc[np.asarray(data.numbers)], index)
         return replace(whole.sample(MOST_ROWS), seem_trained_on=whole._measure_as_in_training())
 

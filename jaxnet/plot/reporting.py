@@ -66,7 +66,7 @@ def _on_rows(judged: Judged, outcomes: list[Outcome]) -> Iterator[Html]:
     yield _gallery(_of_predictions(judged, scores, outcomes))
     if judged.table is not None:
         growth = model.importance(judged.data, repeats=1)
-        yield effects.importance(growth, "rmse" if "rmse" in scores else "loss")
+        yield effects.importance(judged, growth)
         yield effects.dependences(judged, growth, outcomes)
         yield worst.mistakes(judged, outcomes, growth)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxnet.data import Scores
-from jaxnet.model.scores import beside_guess, of_parts
+from jaxnet.model.scores import of_parts, overall
 from jaxnet.plot.markup import Html, joined, own, say, table, tag
 from jaxnet.plot.words import meaning
 
@@ -13,9 +13,8 @@ from jaxnet.plot.words import meaning
 def scores_of(scores: Scores, names: Sequence[object] | None) -> Html:
     """What `evaluate` returned. The `names` are those of the classes or the outputs."""
     rows = [
-        [say("{}<br>{}", name, tag("small", meaning(name))), *beside_guess(scores[name], guess)]
-        for name, guess in scores["baseline"].items()
-        if name != "loss" or "rmse" not in scores
+        [say("{}<br>{}", name, tag("small", meaning(name))), *figures]
+        for name, *figures in overall(scores)
     ]
     parts = [tag("h2", "Scores"), table([["Score", "Model", "Constant guess"], *rows], [1, 2])]
     if each := of_parts(scores, names):

@@ -12,6 +12,7 @@ from jaxnet.plot.markup import Html, joined, own, say, table, tag
 from jaxnet.plot.outcome import Outcome
 from jaxnet.plot.predictions import worst_rows
 from jaxnet.plot.words import cell
+from jaxnet.tables.wording import statement
 
 ROWS, MOST_COLUMNS, REASONS = 10, 40, 2
 
@@ -55,8 +56,8 @@ def _reasons(
 
     def reason(number: Any, name: str, part: float) -> Html:
         is_long = judged.columns[name].kind in ("text", "vector")
-        value = Html() if is_long else say(" = {}", cell(judged.cells(name)[number]))
-        return tag("div", own(name), value, " ", tag("small", f"({outcome.pushed(part)})"))
+        said = name if is_long else statement(name, judged.cells(name)[number])
+        return tag("div", own(said), " ", tag("small", f"({outcome.pushed(part)})"))
 
     assert judged.table is not None
     model, found = judged.model, {}

@@ -22,19 +22,23 @@ def reasons(explained: pd.DataFrame, table: Any, count: int = 3) -> pd.DataFrame
     "reason_1" and so on, but no more than the model has.
     """
     check_int("count", count)
-    check_order(table, explained)
+    check_order(explained, table, names=("explained", "table"))
     names, parts = list(explained.columns), explained.to_numpy()
     table = reading.read(table, names=names)
     if len(table) != len(parts):
         raise DataError(f"the table has {len(table):,} rows, but {len(parts):,} were explained.")
     cells = [table[reading.column_named(table, name)].to_numpy(object) for name in names]
-    names = [f"column {name}" if name.isdigit() else name for name in names]
     order = np.argsort(-np.abs(parts), axis=1, kind="stable")[:, :count]
     texts = [
-        [f"{names[i]} = {_cell(cells[i][row])} ({_amount(parts[row, i])})" for i in largest]
+        [f"{statement(names[i], cells[i][row])} ({_amount(parts[row, i])})" for i in largest]
         for row, largest in enumerate(order)
     ]
     return pd.DataFrame(texts, explained.index, [f"reason_{i + 1}" for i in range(order.shape[1])])
+
+
+def statement(name: str, value: Any) -> str:
+    """Such as "age = 61", or without a header "column 3 = 61"."""
+    return f"{'column ' * name.isdigit()}{name} = {_cell(value)}"
 
 
 def _cell(value: Any) -> str:

@@ -59,7 +59,7 @@ def test_a_threshold_applies_to_each_command_and_convert_keeps_it(run, magic):
     assert wary.threshold_ == magic.model_.with_threshold(cost=(1, 20)).task.threshold != 0.5
     scores = json.loads(run("evaluate m.jaxnet shop.csv --json --cost 1 20")[1])
     assert scores["accuracy"] == wary.score(shop())
-    assert "intervals are for values" in run("predict m.jaxnet shop.csv --interval")[2]
+    assert "For classes, use --proba" in run("predict m.jaxnet shop.csv --interval")[2]
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,10 @@ def test_the_threshold_can_be_set_or_chosen_and_a_file_keeps_it(magic, tmp_path)
     assert metrics.recall_score(NEW["verdict"], copy.predict(NEW), pos_label=positive) > 0.9
     with pytest.raises(DefError, match="intervals are for values"):
         magic.predict_interval(NEW)
+    for place in 0, 1:
+        magic.model_ = magic.model_.with_task(replace(magic.model_.task, interest=place))
+        is_said = magic.choose_threshold(0.2).predict(NEW) == magic.classes_[place]
+        assert_same(is_said, magic.predict_proba(NEW)[:, place] > 0.2)
 
 
 @pytest.mark.slow

@@ -77,7 +77,7 @@ def test_a_row_adds_up_to_the_probability_of_the_class_that_is_asked_for(magic):
     first, second = (model.explain(table, output=name) for name in model.classes)
     assert_adds_up(first, proba[:, 0])
     assert_allclose(first, -second, atol=1e-5)
-    with pytest.raises(DefError, match="Did you mean 'no, thanks'"):
+    with pytest.raises(DefError, match="Use one of .*'no, thanks'"):
         model.explain(table, output="no thanks")
 
 

@@ -1,4 +1,5 @@
 from jaxnet import Net
+from jaxnet.net import Table
 from tests.support.nets import CONVNET, fc, inputs, softmax
 
 
@@ -21,3 +22,8 @@ def test_a_name_stays_text_in_a_notebook():
     markup = Net([inputs(2), fc(3, name="<b>&"), softmax(2)]).summary()._repr_html_()
     assert "&lt;b&gt;&amp;" in markup
     assert "<b>" not in markup
+
+
+def test_wide_characters_line_up_in_a_terminal():
+    lines = Table.of([["Name", "N"], ["所在城市", "1"]], set(), "").splitlines()
+    assert lines[:3] == ["Name      N", "-----------", "所在城市  1"]

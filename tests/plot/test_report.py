@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from scipy.special import expit
 
 import jaxnet
@@ -103,6 +104,26 @@ def test_a_weak_case_is_not_called_better(words, x, y, standing):
     text = words(alarm(), np.array(x)[:, None], y)
     assert standing in text
     assert "is clearly better" not in text
+
+
+def test_a_threshold_that_gives_up_accuracy_for_recall_is_not_held_against_the_model(words):
+    text = words(alarm(0.3), *patients(18, 2, 40, 940), held_out=True)
+    assert "it gets 95.8 right. Always guessing “well” gets 98.0 right." in text
+    assert "The model is clearly better than guessing." in text
+    assert "That was set to miss fewer" in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("low", "size"), [(0, 1), (0, 9e4), (3e8, 1.4e9), (1e9, 900), (-2e6, 4e6)])
+def test_no_tick_is_written_over_another(low, size):
+    ax = charts.axes()
+    ax.plot(*[[low, low + size]] * 2)
+    charts.chart(ax, "", "", "", "")
+    start, end = ax.get_xlim()
+    labels = [label for label in ax.get_xticklabels() if start <= label.get_position()[0] <= end]
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(boxes) >= 2
+    assert labels[0].get_rotation() or not any(map(Bbox.overlaps, boxes, boxes[1:], strict=False))
 
 
 def test_a_constant_at_the_median_is_no_better_for_beating_the_mean(words):

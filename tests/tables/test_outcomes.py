@@ -61,7 +61,7 @@ def test_every_form_of_several_targets_gives_the_same_examples(form):
     examples = Examples.of(x, y)
     marks = [LABELS["state"] == "gone", *(LABELS["size"] == s for s in "lms"), LABELS["paid"]]
     assert (examples.data.y == np.transpose(marks)).all()
-    assert examples.loss_def == {"type": "multilabel", "num_classes": 5}
+    assert examples.loss_def == {"type": "multilabel", "num_classes": 5, "groups": (1, 3, 1)}
     assert [column.name for column in examples.encoding.used] == ["a", "b", "c"]
     assert examples.encoding.targets == (tuple(names) if x is table else ())
     assert examples.task.decode(examples.data.y).tolist() == table[names].to_numpy().tolist()
@@ -79,7 +79,10 @@ def test_several_labels_are_predicted_scored_saved_and_exported(tmp_path):
     sizes = np.array(["l", "m", "s"])[p[:, 1:4].argmax(axis=1)]
     expected = zip(np.where(p[:, 0] > 0.3, "gone", "stays"), sizes, p[:, 4] <= 0.6, strict=True)
     assert predicted.tolist() == list(map(list, expected))
-    assert (run(model, jaxnet.onnx.table_inputs(model, TABLE))[1] == predicted.astype(str)).all()
+    assert_close(p[:, 1:4].sum(axis=1), np.ones(len(p)), 1e-6)
+    exported = run(model, jaxnet.onnx.table_inputs(model, TABLE))
+    assert_close(exported[0], p, 1e-5)
+    assert (exported[1] == predicted.astype(str)).all()
 
     scores = model.evaluate(table)
     assert scores == model.evaluate(TABLE, table[["paid", "state", "size"]])
@@ -87,6 +90,16 @@ def test_several_labels_are_predicted_scored_saved_and_exported(tmp_path):
     each = json.loads(json.dumps(scores))["per_target"]
     assert each["size"]["accuracy"] == metrics.accuracy_score(table["size"], sizes)
     assert_close(each["paid"]["roc_auc"], metrics.roc_auc_score(~table["paid"], p[:, 4]))
+    by_target = [
+        metrics.log_loss(table["state"] == "gone", p[:, 0]),
+        metrics.log_loss(table["size"], p[:, 1:4]),
+        metrics.log_loss(~table["paid"], p[:, 4]),
+    ]
+    for same in model, jaxnet.Ensemble([model]):
+        found = same.evaluate(table)
+        assert_close(found["loss"], sum(by_target), 1e-4)
+        expected = metrics.roc_auc_score(table["size"], p[:, 1:4], multi_class="ovr")
+        assert_close(found["per_target"]["size"]["roc_auc"], expected, 1e-4)
     assert "state" in str(of_parts(model.evaluate(table[table["paid"]]), None))
     with pytest.raises(DataError, match="target 'size': the label 'xl' in row 0"):
         model.evaluate(table.assign(size="xl"))
@@ -125,6 +138,29 @@ def test_several_values_keep_their_own_scales_floors_and_spellings(tmp_path):
     exported = run(model, jaxnet.onnx.table_inputs(model, TABLE))[0]
     assert_close(exported / y.std(axis=0), predicted / y.std(axis=0), 1e-4)
     assert model.examples(table[:1].assign(price="1.234 €")).y[0, 0] == 1234
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*gives the target")
+def test_importance_counts_targets_of_any_size_alike():
+    table = TABLE.assign(price=1e6 * A, rate=B)
+    model, _ = tables.fit([], table, ["price", "rate"], epochs=100, learning_rate=0.03)
+    # A shuffled copy explains -100% of one of the two targets, in place of all of it.
+    found = model.importance(table)[[*"abc"]].tolist()
+    assert found == pytest.approx([1, 1, 0], abs=0.15)
+
+
+@pytest.mark.slow
+def test_a_search_for_several_labels_estimates_the_loss_that_evaluate_gives():
+    a, b, c = np.random.default_rng(1).normal(size=(3, 6000))
+    table = pd.DataFrame({"a": a, "state": np.where(a + b > 1, "gone", "stays")})
+    table["size"] = np.array([*"lms"])[np.digitize(a + c, [-0.5, 0.5])]
+    magic = jaxnet.MagicNet(candidates=1).fit(table[:3000], ["state", "size"])
+    assert_close(
+        magic.estimate_["baseline"], magic.evaluate(table[:3000])["baseline"]["loss"], 1e-4
+    )
+    assert magic.estimate_["score"] == pytest.approx(magic.evaluate(table[3000:])["loss"], rel=0.05)
+    assert "It says 'state=gone' where" in magic.verdict()
 
 
 def test_gaps_and_leaks_are_found_in_each_target():

@@ -108,7 +108,7 @@ def test_the_report_shows_mistakes_as_inert_sentences(model, tmp_path, monkeypat
     with pytest.warns(JaxnetWarning, match="no target"):
         jaxnet.report(model, table, path=tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
-    assert "<td><div><bdi>5</bdi></div></td><td><div><bdi>good" in page
+    assert "<td><div>5</div></td><td><div><bdi>good" in page
     assert "<bdi>&lt;script&gt;the soup was ghastly, awful</bdi>" in page
     assert "<script>" not in page
 
