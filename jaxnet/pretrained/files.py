@@ -61,8 +61,10 @@ class Files:
             ) from error
 
     def _download(self, file: str) -> str:
-        from huggingface_hub import errors, hf_hub_download
+        from huggingface_hub import constants, errors, hf_hub_download
 
+        # Mirrors' users set this to years, at which the client overflows as it connects.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
         try:
             return str(hf_hub_download(self.name, file, revision=self.revision))
         except errors.RevisionNotFoundError:
