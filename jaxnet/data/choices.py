@@ -52,10 +52,6 @@ class Choices(Task):
     def _with_given(self, threshold: Any) -> Self:
         """With what a user gave as the `threshold`."""
 
-    def _shown(self, by_output: Mapping[int, float]) -> Any:
-        """Figures that go with the `cutoffs`, in the form of `threshold`."""
-        return tuple(map(by_output.get, range(self.loss.size)))
-
     def with_threshold(
         self, threshold: Any = None, *, recall: Any = None, precision: Any = None, cost: Any = None
     ) -> Self:
@@ -81,14 +77,9 @@ class Choices(Task):
         }
         return replace(self, held_out=curves or None)
 
-    def expected(self) -> dict[str, Any]:
-        if not (cutoffs := self.cutoffs):
-            return super().expected()
-        found = {output: own.at(cutoffs[output]) for output, own in self._held_out().items()}
-        return {
-            name: self._shown({output: pair[i] for output, pair in found.items()})
-            for i, name in enumerate(("recall", "precision"))
-        }
+    def expected(self) -> dict[int, tuple[float, float]]:
+        """For each of the `cutoffs`, its recall and precision on the held-out rows."""
+        return {output: own.at(self.cutoffs[output]) for output, own in self._held_out().items()}
 
     def _held_out(self) -> Mapping[int, HeldOut]:
         if not self.held_out:

@@ -99,9 +99,6 @@ class Classes(Choices):
     def _with_given(self, threshold: Any) -> Self:
         return self._with_cutoffs({1: as_probability("threshold", threshold)})
 
-    def _shown(self, by_output: Mapping[int, float]) -> Any:
-        return next(iter(by_output.values()))
-
     def named(self, classes: Any) -> Self:
         classes = labels.as_classes(classes, self.loss.size)
         if self.classes and set(classes) != set(self.classes):

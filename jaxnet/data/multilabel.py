@@ -51,7 +51,7 @@ class Labels(Choices):
 
     @property
     def threshold(self) -> Any:
-        return self._shown(self.cutoffs) if self.cutoffs else None
+        return tuple(map(self.cutoffs.get, range(self.loss.size))) if self.cutoffs else None
 
     def _with_cutoffs(self, cutoffs: Mapping[int, float]) -> Self:
         return replace(self, priorities=tuple(cutoffs.get(i, 0.5) for i in range(self.loss.size)))

@@ -97,10 +97,6 @@ class Task(abc.ABC):
         """
         return self
 
-    def expected(self) -> dict[str, Any]:
-        """The "recall" and "precision" of the present `threshold` on the held-out rows."""
-        raise self._no_threshold()
-
     def _no_threshold(self) -> DefError:
         return DefError(
             "a threshold needs the probabilities of two classes, or of labels that are yes or no. "

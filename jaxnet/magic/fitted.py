@@ -144,8 +144,9 @@ class Fitted:
             error = number(estimate["error"], digits=2)
             lines.append(f"A test on {estimate['rows']:,} rows may differ by {error}.")
         if isinstance(task, Choices) and task.held_out:
+            expected = task.expected()
             for output, rule in rules(task).items():
-                recall, precision = task.held_out[output].at(task.cutoffs[output])
+                recall, precision = expected[output]
                 lines.append(
                     f"{rule} So it should find {recall:.0%} of them, and be right {precision:.0%} "
                     "of the time."

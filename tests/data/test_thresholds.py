@@ -56,12 +56,10 @@ def test_the_expected_figures_are_those_of_the_weighted_held_out_rows(classes):
     assert len(task.held_out[task.positive].curve.thresholds) <= 320
     for own in task, task.with_threshold(recall=0.995), task.with_threshold(precision=0.9):
         chosen = p > own.threshold if task.positive else 1 - p <= own.threshold
-        expected = {
-            name: getattr(metrics, f"{name}_score")(is_yes, chosen, sample_weight=weights)
-            for name in ("recall", "precision")
-        }
-        assert own.expected() == pytest.approx(expected, abs=0.005)
-    assert 0.995 < task.with_threshold(recall=0.995).expected()["recall"] < 0.998
+        scores = metrics.recall_score, metrics.precision_score
+        expected = [score(is_yes, chosen, sample_weight=weights) for score in scores]
+        assert own.expected()[task.positive] == pytest.approx(expected, abs=0.005)
+    assert 0.995 < task.with_threshold(recall=0.995).expected()[task.positive][0] < 0.998
 
 
 @pytest.mark.parametrize("goal", [{"recall": 0.6}, {"precision": 0.6}, {"cost": (1, 1)}])
@@ -77,7 +75,7 @@ def test_what_cannot_be_promised_is_refused_with_what_can():
         task.with_threshold(precision=0.7)
     with pytest.raises(DataError, match=r"103 held-out rows.*Ask for 0\.99 or less"):
         task.with_threshold(recall=1)
-    assert task.with_threshold(recall=0.99).expected()["recall"] == 1
+    assert task.with_threshold(recall=0.99).expected()[task.positive][0] == 1
     with pytest.raises(DataError, match="or none"):
         knowing(p, p > 2).with_threshold(recall=0.5)
 

@@ -160,7 +160,7 @@ def test_a_longer_search_keeps_the_threshold_that_was_asked_for():
     assert "It says '=1+1' where the chance of that is above 0.2." in magic.verdict()
     assert magic.model_.with_threshold(0.25).task.threshold == 0.75
     magic.choose_threshold(recall=0.97).search_more(candidates=1)
-    assert magic.model_.task.expected()["recall"] >= 0.97
+    assert magic.model_.task.expected()[magic.model_.task.positive][0] >= 0.97
 
 
 def test_a_metric_for_classes_does_not_turn_a_quantity_into_classes():

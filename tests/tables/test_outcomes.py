@@ -116,7 +116,7 @@ def test_labels_of_one_type_keep_it_and_each_gets_a_threshold_from_held_out_rows
     model.task = held.with_threshold(recall=0.8)
     predicted = model.predict(TABLE)
     recalls = [(predicted[y[:, i] == yes, i] == yes).mean() for i, yes in enumerate([7, 1])]
-    assert model.task.expected()["recall"] == pytest.approx(recalls)
+    assert [recall for recall, _ in model.task.expected().values()] == pytest.approx(recalls)
     assert min(recalls) > 0.8
     exported = run(model, jaxnet.onnx.table_inputs(model, TABLE))[1]
     np.testing.assert_array_equal(exported, predicted, strict=True)

@@ -89,6 +89,6 @@ def test_divergence_keeps_the_last_finite_weights():
 def test_it_drops_what_thresholds_did_with_the_old_weights():
     model = random_model(Net([inputs(4), softmax(2)]))
     model.task = model.task.with_held_out(np.eye(2), np.arange(2))
-    assert model.task.expected()["recall"] == 1
+    assert model.task.expected() == {1: (1, 1)}
     with pytest.raises(DefError, match="no figures from held-out rows"):
         Trainer(model).model.task.expected()
