@@ -22,7 +22,7 @@ INTERNAL = {
     *("resized", "shares", "unpadded", "widened", "kept", "out_places", "takes_any_length"),
     *("targets", "input_layer", "at", "blank", "with_columns", "is_mixed"),
     *("curve", "first_curves", "sources", "wave", "ramp", "with_task", "mixed", "stand_ins"),
-    "exclusive",
+    *("runs", "exclusive"),
 }
 """Names that packages share with each other, and that users should not rely on."""
 

@@ -179,10 +179,15 @@ class Multilabel(Loss):
             raise DefError(f"groups must add up to num_classes, {self.size}, got {self.groups}.")
 
     @property
+    def runs(self) -> list[slice]:
+        """The classes of each of the `groups`."""
+        ends = itertools.accumulate(self.groups, initial=0)
+        return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
+
+    @property
     def exclusive(self) -> list[slice]:
-        """The runs of several classes."""
-        ends = itertools.pairwise(itertools.accumulate(self.groups, initial=0))
-        return [slice(start, stop) for start, stop in ends if stop - start > 1]
+        """The `runs` of several classes."""
+        return [run for run in self.runs if run.stop - run.start > 1]
 
     def apply(self, params: Arrays, x: Array) -> Array:
         outputs = jax.nn.sigmoid(logits := self.logits(x))

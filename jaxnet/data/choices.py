@@ -32,9 +32,9 @@ class Choices(Task):
     def truths(self, y: Targets, outputs: Iterable[int]) -> Iterator[np.ndarray]:
         """For each of the `outputs`, which rows of checked targets have its class or label."""
 
+    @abc.abstractmethod
     def odds(self, logits: np.ndarray) -> np.ndarray:
         """The log-odds of the `ranked` outputs."""
-        return logits
 
     def probability(self, outputs: np.ndarray, output: int) -> np.ndarray:
         """``(rows,)``, in float64: what `choose` compares with that output's cutoff."""

@@ -37,7 +37,7 @@ class Labels(Choices):
         return (outputs > np.array(self.priorities or 0.5)).astype(int)
 
     def odds(self, logits: np.ndarray) -> np.ndarray:
-        odds = logits.copy()
+        odds = np.copy(logits)  # In the same layout: a search passes them transposed.
         for run in cast(Multilabel, self.loss).exclusive:
             odds[:, run] = ranking.log_odds(logits[:, run])
         return odds
@@ -127,8 +127,7 @@ class LabelColumns(Labels):
     @functools.cached_property
     def spans(self) -> list[tuple[Classes, slice]]:
         """Each of the `parts`, and its outputs."""
-        ends = np.cumsum([len(part.ranked) for part in self.parts]).tolist()
-        return list(zip(self.parts, map(slice, [0, *ends], ends, strict=False), strict=True))
+        return list(zip(self.parts, cast(Multilabel, self.loss).runs, strict=True))
 
     @property
     def names(self) -> tuple[str, ...]:

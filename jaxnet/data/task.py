@@ -88,7 +88,10 @@ class Task(abc.ABC):
         A `recall` or `precision` is of the `positive` class, or of each label, and is met with a
         standard error to spare. `cost` is that of a false alarm, and that of a miss.
         """
-        raise self._no_threshold()
+        raise DefError(
+            "a threshold needs the probabilities of two classes, or of labels that are yes or no. "
+            f"This model ends in {self.loss.type}, with the outputs {self.names!r:.100}."
+        )
 
     def with_held_out(self, outputs: np.ndarray, y: Targets, weights: Any = None) -> Self:
         """The task with what its thresholds do to these ``(rows, n)`` outputs, if it has any.
@@ -96,12 +99,6 @@ class Task(abc.ABC):
         The net must not have trained on the rows. `y` is checked targets. Only totals are kept.
         """
         return self
-
-    def _no_threshold(self) -> DefError:
-        return DefError(
-            "a threshold needs the probabilities of two classes, or of labels that are yes or no. "
-            f"This model ends in {self.loss.type}, with the outputs {self.names!r:.100}."
-        )
 
     @abc.abstractmethod
     def check(self, given: Any, rows: int, any_width: bool = False) -> Targets:

@@ -35,7 +35,9 @@ def beside_guess(score: float, guess: float) -> list[str]:
 
 def overall(scores: Mapping[str, Any]) -> list[list[str]]:
     """Each score's name and `beside_guess`, less those whose units would mean nothing."""
-    hidden = () if "rmse" not in scores else LOWER_IS_BETTER if "per_target" in scores else ["loss"]
+    hidden = []
+    if "rmse" in scores:
+        hidden = ["loss", "rmse", "mae"] if "per_target" in scores else ["loss"]
     guesses = scores["baseline"]
     return [[k, *beside_guess(scores[k], guesses[k])] for k in guesses if k not in hidden]
 

@@ -1,6 +1,5 @@
 """Each layer in ONNX's operators, when predicting. Channels stay last between layers."""
 
-import itertools
 import math
 from dataclasses import replace
 from typing import Any
@@ -92,9 +91,8 @@ def _other(layer: Any, in_shape: layers.Shape, p: Weights, x: Value, ends: Value
     match layer.type:
         case "fc":
             return x @ p["w"] + p["b"] if layer.bias else x @ p["w"]
-        case "multilabel" if layer.exclusive:
-            runs = itertools.pairwise(itertools.accumulate(layer.groups, initial=0))
-            parts = [g("Softmax" if b - a > 1 else "Sigmoid", x[..., a:b]) for a, b in runs]
+        case "multilabel" if exclusive := layer.exclusive:
+            parts = [g("Softmax" if r in exclusive else "Sigmoid", x[..., r]) for r in layer.runs]
             return g.concat(parts)
         case "reshape":
             return x.reshape(*layer.out_shape(in_shape))
